@@ -1,0 +1,1 @@
+"""Carries out a plan: writes, waits and prunes."""

@@ -1,0 +1,1 @@
+"""Decides when passes run, and serves HTTP."""

@@ -1,0 +1,1 @@
+"""An object's verdict, from the object alone."""

@@ -1,0 +1,1 @@
+"""The Ansible inventory of what is live."""

@@ -1,0 +1,1 @@
+"""Credentials, HTTP, retries, discovery, lists and watches. Knows nothing of apps."""

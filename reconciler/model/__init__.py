@@ -1,0 +1,1 @@
+"""Object identity, options, changes, results and errors: the words every package shares."""

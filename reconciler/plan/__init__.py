@@ -1,0 +1,1 @@
+"""Desired objects, live objects and the record, to ordered changes."""

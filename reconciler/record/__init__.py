@@ -1,0 +1,1 @@
+"""What each app owns, kept in the cluster."""

@@ -1,0 +1,1 @@
+"""The config schema and the file that fills it."""

@@ -1,0 +1,1 @@
+"""A Git repo or a folder, as files on disk."""

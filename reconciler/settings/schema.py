@@ -27,6 +27,8 @@ class Git:
     ca_file: Path | None = None
     ssh_key_file: Path | None = None
     known_hosts_file: Path | None = None
+    allowed_signers_file: Path | None = None
+    gpg_keys_file: Path | None = None
     submodules: bool = True
     timeout: Seconds = 120
 

@@ -1,0 +1,1 @@
+"""A simulated node: it reports what a kubelet and its neighbours would, and runs nothing."""

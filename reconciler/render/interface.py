@@ -1,6 +1,6 @@
 """What every renderer is given and gives back: files and variables in, objects with origins out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -60,3 +60,15 @@ class Renderer:
 
     claims: Callable[[Path], bool]
     render: Callable[[Path, Request], Rendered]
+
+
+def combine(parts: Sequence[Rendered]) -> Rendered:
+    return Rendered(
+        manifests=tuple(manifest for part in parts for manifest in part.manifests),
+        printed=tuple(manifest for part in parts for manifest in part.printed),
+        skipped=tuple(name for part in parts for name in part.skipped),
+        warnings=tuple(warning for part in parts for warning in part.warnings),
+        secrets=frozenset(secret for part in parts for secret in part.secrets),
+        generated={name: value for part in parts for name, value in part.generated.items()},
+        repeatable=all(part.repeatable for part in parts),
+    )

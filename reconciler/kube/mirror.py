@@ -1,4 +1,4 @@
-"""A local copy of a set of objects, kept fresh by a watch, or by polling where that is forbidden."""
+"""A local copy of a set of objects, kept fresh by a watch, or by polling where none is allowed."""
 
 import asyncio
 import contextlib

@@ -1,10 +1,10 @@
 """The cached commits of one repo: a shallow bare repository that stays small and heals itself.
 
-    objects.git/   Each commit is fetched without history, and kept by `refs/kept/ID`.
-    commits/ID     The commit object again, so that a known commit needs no Git command.
-                   Its time is the commit's last use.
-    commits/ID.*   The tree to check out, kept by `refs/kept/ID.*`.
-    wanted/        The commits that apps last asked for, which are never dropped.
+objects.git/   Each commit is fetched without history, and kept by `refs/kept/ID`.
+commits/ID     The commit object again, so that a known commit needs no Git command.
+               Its time is the commit's last use.
+commits/ID.*   The tree to check out, kept by `refs/kept/ID.*`.
+wanted/        The commits that apps last asked for, which are never dropped.
 """
 
 import hashlib

@@ -1,9 +1,11 @@
 """Fixtures for every test: one real control plane, and an environment that leads to no other."""
 
 import os
+from contextlib import suppress
 
 import pytest
 
+from reconciler.model.errors import ReconcilerError
 from reconciler.sandbox import tools
 from reconciler.sandbox.control_plane import Sandbox
 from tests.support.cluster import Audit, Kubectl
@@ -16,7 +18,8 @@ def pytest_sessionstart(session):
     """Runs before collection, since the kubernetes package reads KUBECONFIG on import."""
     # Downloads come first: they alone may need the machine's proxy.
     for specs in (tools.CONTROL_PLANE, tools.RENDER_TOOLS):
-        tools.install(specs, progress=True)
+        with suppress(ReconcilerError):  # only the tests that need these programs should fail
+            tools.install(specs, progress=True)
     cache = tools.cache_directory()
     for name in list(os.environ):
         if name.startswith(MACHINE_SETTINGS) or name.lower().endswith("_proxy"):

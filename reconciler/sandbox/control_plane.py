@@ -101,9 +101,9 @@ class Sandbox:
         arguments = flags.api_server(
             self._port, self._etcd_port, controllers=self.controllers, audit=self._audit
         )
-        # A webhook may name any URL. Go sends all but loopback addresses to the proxy, and this
-        # one, the server's own TLS port, refuses them.
-        no_way_out = {"HTTPS_PROXY": f"http://127.0.0.1:{self._port}", "NO_PROXY": ".svc"}
+        # A webhook or APIService may name any host. Go sends all but loopback addresses to the
+        # proxy, and nothing listens at this one: the port is ours, on another address.
+        no_way_out = {"HTTPS_PROXY": f"http://127.0.0.2:{self._port}"}
         self._run("kube-apiserver", arguments, no_way_out)
         self._wait_for_path("kube-apiserver", "/readyz")
 

@@ -23,8 +23,16 @@ class Files:
         return self.directory / "sandbox-state"
 
     @property
+    def pid(self) -> Path:
+        """Names the process that keeps a detached sandbox running."""
+        return self.state / "keeper.pid"
+
+    @property
     def _mark(self) -> Path:
         return self.state / ".reconciler-sandbox"
+
+    def exist(self) -> bool:
+        return self._mark.exists()
 
     def create(self) -> None:
         self.remove()
@@ -37,11 +45,10 @@ class Files:
         self._mark.touch()
 
     def remove(self) -> None:
-        if not self._mark.exists():
-            return
-        shutil.rmtree(self.state)
-        if _names_only_the_sandbox(self.kubeconfig):
-            self.kubeconfig.unlink()
+        if self.exist():
+            if _names_only_the_sandbox(self.kubeconfig):
+                self.kubeconfig.unlink()
+            shutil.rmtree(self.state)
 
 
 def _names_only_the_sandbox(kubeconfig: Path) -> bool:

@@ -91,6 +91,7 @@ def controller_manager() -> list[str]:
         "--kubeconfig=controllers.kubeconfig",
         "--secure-port=0",
         "--leader-elect=false",
+        "--feature-gates=WatchListClient=false",  # this etcd cannot serve it
         "--kube-api-qps=1000",
         "--kube-api-burst=2000",
         "--root-ca-file=ca.crt",

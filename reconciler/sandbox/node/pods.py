@@ -100,7 +100,8 @@ def _report(pod: Object) -> list[Write]:
     address = dig(pod, "status", "podIP") or next(_ADDRESSES)
     status = {
         "phase": phase,
-        "conditions": _conditions(phase, initialized, ready=outcomes == {Outcome.RUNNING}),
+        "observedGeneration": pod["metadata"]["generation"],
+        "conditions": _conditions(pod, phase, initialized, ready=outcomes == {Outcome.RUNNING}),
         "hostIP": LOOPBACK,
         "hostIPs": [{"ip": LOOPBACK}],
         "podIP": address,
@@ -121,9 +122,9 @@ def _phase(outcomes: set[Outcome]) -> str:
     return "Running"
 
 
-def _conditions(phase: str, initialized: bool, *, ready: bool) -> list[Object]:
+def _conditions(pod: Object, phase: str, initialized: bool, *, ready: bool) -> list[Object]:
     why_not = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(phase, "ContainersNotReady")
-    return [
+    ours = [
         condition("Initialized", initialized, "" if initialized else "ContainersNotInitialized"),
         *(
             condition(name, ready, "" if ready else why_not)
@@ -131,6 +132,8 @@ def _conditions(phase: str, initialized: bool, *, ready: bool) -> list[Object]:
         ),
         condition("PodScheduled", True),
     ]
+    types = {one["type"] for one in ours}
+    return ours + [one for one in pod["status"].get("conditions", []) if one["type"] not in types]
 
 
 def _container_status(pod: Object, container: Object, outcome: Outcome, *, init: bool) -> Object:

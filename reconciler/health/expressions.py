@@ -3,6 +3,8 @@
 from typing import Any
 
 import celpy
+from celpy.adapter import json_to_cel
+from celpy.celparser import CELParseError
 from celpy.celtypes import BoolType
 from celpy.evaluation import base_functions
 
@@ -58,12 +60,13 @@ class CompiledRule:
 
 def _is_about_absence(error: Exception) -> bool:
     said = " ".join(map(str, error.args))
-    marks = ("KeyError", "IndexError", "NoneType", "no such member", "undeclared reference")
+    # An operator that is handed such an error reports it as an operand of type CELEvalError.
+    marks = ("KeyError", "IndexError", "NoneType", "CELEvalError", "no such member", "undeclared")
     return any(mark in said for mark in marks)
 
 
 def _variables(obj: Obj) -> dict[str, Any]:
-    whole: Any = celpy.json_to_cel(_without_nulls(obj))
+    whole: Any = json_to_cel(_without_nulls(obj))
     fields = {str(name): value for name, value in whole.items() if str(name).isidentifier()}
     return {**fields, "self": whole, "object": whole}
 
@@ -78,7 +81,7 @@ def _compile(source: str, where: str) -> celpy.Runner:
     environment = celpy.Environment()
     try:
         tree = environment.compile(source)
-    except celpy.CELParseError as error:
+    except CELParseError as error:
         place = f" at line {error.line}, column {error.column}" if error.line else ""
         raise ReconcilerError(
             f"{where}: {source!r} is not valid CEL{place}",

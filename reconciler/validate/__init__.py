@@ -1,0 +1,1 @@
+"""Check objects against schemas, with no cluster."""

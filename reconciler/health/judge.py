@@ -55,6 +55,7 @@ _RULES = {
     CRD: _Rule(infrastructure.definition),
     ("apiregistration.k8s.io", "APIService"): _Rule(infrastructure.api_service),
 }
+_BUILT_IN = {(group, kind.lower()): rule for (group, kind), rule in _RULES.items()}
 _CUSTOM_RESOURCE = _Rule(custom_resource, switches=("suspend", "paused"))
 
 # A CRD's group must have a dot. Not every *.k8s.io group is built in: Gateway API's is not.
@@ -98,15 +99,16 @@ class Judge:
         rule = self._rule(group_of(text(obj, "apiVersion")), text(obj, "kind"))
         if wait_for:
             return _by_condition(obj, wait_for, rule)
-        return _by_rule(obj, rule) if rule else healthy()
+        return _by_rule(obj, rule) if rule else healthy("exists; its kind has no health rule")
 
     def _rule(self, group: str, kind: str) -> _Rule | None:
+        kind = kind.lower()
         # A rule with no group is for the kind in any group, unless that name is a core kind's.
-        for candidate in (group,) if ("", kind) in _RULES else (group, ""):
-            if own := self._own.get((candidate, kind.lower())):
+        for candidate in (group,) if ("", kind) in _BUILT_IN else (group, ""):
+            if own := self._own.get((candidate, kind)):
                 return own
         built_in = "." not in group or group in _DOTTED_BUILT_IN_GROUPS
-        return _RULES.get((group, kind), None if built_in else _CUSTOM_RESOURCE)
+        return _BUILT_IN.get((group, kind), None if built_in else _CUSTOM_RESOURCE)
 
 
 def _by_rule(obj: Obj, rule: _Rule) -> Verdict:

@@ -33,7 +33,7 @@ def test_text_from_several_files(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps({"kind": "List", "items": [settings]}))
     (tmp_path / "b.yaml").write_text(CLAIM)
     assert run(tmp_path / "a.json", tmp_path / "b.yaml").splitlines() == [
-        "healthy      ConfigMap a",
+        "healthy      ConfigMap a                      exists; its kind has no health rule",
         "progressing  PersistentVolumeClaim shop/data  not bound to a volume yet",
     ]
 

@@ -178,6 +178,10 @@ def test_verdict(kind, spec, status, expected):
     assert outcome(make(kind, spec, status, deletionTimestamp="2030")) == "progressing"
 
 
+def test_a_kind_in_another_letter_case_keeps_its_rule():
+    assert outcome(make("Job", "", says("Failed True")) | {"kind": "JOB"}) == "terminal"
+
+
 def test_missing():
     assert outcome(None) == outcome(None, "type=Ready") == "missing"
 

@@ -69,16 +69,20 @@ def _download(specs: list[str], prefix: Path, progress: bool) -> None:
             remedy=f"Install reconciler with its `sandbox` extra, or {_OWN_CLUSTER}",
         ) from error
 
+    # Inside the prefix, so that the remains of an interrupted download go with it.
+    downloads = prefix / ".downloads"
+
     async def solve_and_install() -> None:
         records = await rattler.solve(
             ["conda-forge"],
             specs,
-            gateway=rattler.Gateway(cache_dir=prefix.parent / "index"),
+            gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(
-            records, prefix, cache_dir=prefix.parent / "packages", show_progress=progress
+            records, prefix, cache_dir=downloads / "packages", show_progress=progress
         )
+        shutil.rmtree(downloads)
 
     if progress:
         print(f"Downloading {', '.join(specs)} into {prefix.parent} (once)", file=sys.stderr)

@@ -220,7 +220,7 @@ class _Reader:
             return text
 
 
-_EXPECTED = {
+_EXPECTED: dict[type[Node] | None, str] = {
     MappingNode: "a mapping of keys to values",
     SequenceNode: "a list",
     ScalarNode: "a single value; quote text that starts with [ or {",

@@ -109,7 +109,7 @@ def ansible_scalar(node: ScalarNode) -> Any:
     """YAML 1.1, except that dates stay text."""
     text, tag = typed_text(node), node.tag
     if tag == _PLAIN:
-        tag = _ANSIBLE.resolve(ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+        tag = _ANSIBLE.resolve(ScalarNode, text, (True, False))
     if tag not in _TYPED:
         return text
     try:

@@ -41,6 +41,15 @@ _NOT_INHERITED = (
     "GIT_CURL_VERBOSE",
 )
 
+# If we are killed, our end of a pipe closes and this ends Git too. An orphan would have no
+# deadline, and would go on writing to a cache whose lock someone else now holds.
+_TETHER = """
+{ read -r _ </dev/fd/$0; kill -9 0; } >/dev/null 2>&1 &
+"$@"; status=$?
+{ kill -9 $!; wait; } 2>/dev/null
+exit $status
+"""
+
 _running: set[subprocess.Popen[bytes]] = set()
 
 
@@ -65,8 +74,17 @@ class Runner:
 
         Git inherits the locks in `holding`, so they last as long as it does, even if we are killed.
         """
-        from_gitpython = self._start(args, holding)
-        process: subprocess.Popen[bytes] = from_gitpython.proc
+        theirs, ours = os.pipe()
+        try:
+            from_gitpython = self._start(args, theirs, holding)
+            return self._finish(from_gitpython.proc, str(args[0]), stdin, limit)
+        finally:
+            os.close(theirs)
+            os.close(ours)
+
+    def _finish(
+        self, process: subprocess.Popen[bytes], name: str, stdin: bytes, limit: int
+    ) -> bytes:
         timer = threading.Timer(self.timeout, _kill, [process])
         timer.daemon = True
         _running.add(process)
@@ -83,14 +101,14 @@ class Runner:
                 _running.discard(process)
         if process.returncode == -signal.SIGKILL:
             raise ReconcilerError(
-                f"git {args[0]} was stopped, or did not finish in {self.timeout:g} s",
+                f"git {name} was stopped, or did not finish in {self.timeout:g} s",
                 remedy="Check the network and the server, or raise git.timeout.",
             )
         if process.returncode:
-            raise GitError(errors.decode(errors="replace").strip() or f"git {args[0]} failed")
+            raise GitError(errors.decode(errors="replace").strip() or f"git {name} failed")
         return head + output
 
-    def _start(self, args: tuple[str | Path, ...], holding: tuple[int, ...]) -> Any:
+    def _start(self, args: tuple[str | Path, ...], tether: int, holding: tuple[int, ...]) -> Any:
         try:
             from git.cmd import Git
         except ImportError:
@@ -100,6 +118,7 @@ class Runner:
         unset = [f"-u{name}" for name in os.environ if name.startswith(_NOT_INHERITED)]
         own = [f"{name}={self.env[name]}" for name in _NOT_INHERITED if name in self.env]
         command = [
+            *("/bin/sh", "-c", _TETHER, str(tether)),
             *(["env", *unset, *own] if unset else []),
             "git",
             *([f"--git-dir={self.git_dir}"] if self.git_dir else []),
@@ -115,7 +134,7 @@ class Runner:
             istream=subprocess.PIPE,
             env={"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", **self.env},
             start_new_session=True,
-            pass_fds=holding,
+            pass_fds=(tether, *holding),
         )
 
 

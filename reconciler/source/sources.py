@@ -158,7 +158,8 @@ class _Repo:
         try:
             root = held.enter_context(checked_out(self.store, self._tree(commit), ref))
         except GitError:
-            tree = self.store.write(lambda: self._build(commit, check=True))
+            self.store.repair()
+            tree = self.store.write(lambda: self._build(commit))
             root = held.enter_context(checked_out(self.store, tree, ref))
         folder = root / self.prefix
         if not folder.is_dir() or not folder.resolve().is_relative_to(root.resolve()):
@@ -177,9 +178,7 @@ class _Repo:
             lambda: self.store.tree(name) or self._build(commit)
         )
 
-    def _build(self, commit: str, *, check: bool = False) -> str:
-        if check:
-            self.store.check()
+    def _build(self, commit: str) -> str:
         self.store.download(self.remote, commit)
         url = self.remote.url
         # As for Git, a checkout's relative submodule URLs start from its origin.

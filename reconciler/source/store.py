@@ -80,10 +80,14 @@ class Store:
                 return work()
             except GitError:
                 # A failure of the network or the server must cost us nothing we have.
-                if self._is_sound():
+                if not self._wipe_if_damaged():
                     raise
-            self._wipe()
             return work()
+
+    def repair(self) -> None:
+        """For a reader that failed: damaged objects are dropped, to be fetched again."""
+        with self._writing():
+            self._wipe_if_damaged()
 
     def download(self, remote: Remote, commit: str, ref: str = "") -> str:
         """Makes sure of a commit and returns its id, which differs if `ref` has just moved.
@@ -157,20 +161,16 @@ class Store:
             finally:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def check(self) -> None:
-        """Raises GitError if any object is damaged or missing."""
-        self.git.run("fsck", "--no-dangling", "--no-progress")
-
-    def _is_sound(self) -> bool:
-        try:
-            self.check()
-        except GitError:
+    def _wipe_if_damaged(self) -> bool:
+        if not self._git_dir.exists():
             return False
-        return True
-
-    def _wipe(self) -> None:
-        if self._git_dir.exists():
+        try:
+            # Not fsck, which also objects to oddities that the repo's own authors committed.
+            self.git.run("rev-list", "--all", "--verify-objects", "--quiet")
+        except GitError:
             self._git_dir.rename(self.scratch / "damaged.git")
+            return True
+        return False
 
     def _compact(self) -> None:
         commits = [path for path in self._commits.iterdir() if not path.suffix]

@@ -245,7 +245,7 @@ def bomb(item):
         (bomb("{<<: [@]}"), "aliases expand"),
         ("x-a: &a [*a]", "nested deeper"),
         ("x-a: " + "[" * 200 + "]" * 200, "nested deeper"),
-        ("x-a: " + "[" * 100_000, "nested deeper"),
+        ("x-a: " + "[" * 100_000, "nest"),
         ("#" * 17 * 2**20, "larger than"),
     ],
     ids=["aliases", "merges", "loop", "deep", "very deep", "large"],

@@ -10,10 +10,14 @@ import os
 import tempfile
 import threading
 from collections import OrderedDict
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import orjson
+
+from reconciler.model.objects import Hook, HookEvent, Manifest, Obj, Origin
+from reconciler.render.interface import Rendered
 
 MAX_DISK_BYTES = 256 * 2**20
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -98,3 +102,40 @@ class Memory(Generic[T]):
             self._room -= size
             while self._room < 0 and len(self._entries) > 1:
                 self._room += self._entries.popitem(last=False)[1][1]
+
+
+_RENDERS: Memory[Rendered] = Memory()
+
+
+def recall(cache_dir: Path | None, digest: str) -> Rendered | None:
+    if (rendered := _RENDERS.get(digest)) is None and (stored := load(cache_dir, digest)):
+        rendered = Rendered(tuple(map(_manifest, stored["manifests"])))
+        _RENDERS.put(digest, rendered, len(orjson.dumps(stored)))
+    return rendered
+
+
+def remember(cache_dir: Path | None, digest: str, rendered: Rendered) -> None:
+    """Always in memory. On disk only when it is nothing but objects, with no secret among them."""
+    manifests = rendered.manifests
+    rows = [(m.body, m.origin, m.release, m.hook and _hook_row(m.hook)) for m in manifests]
+    _RENDERS.put(digest, rendered, len(orjson.dumps(rows)))
+    if rendered == Rendered(manifests) and not any(map(_is_private, manifests)):
+        store(cache_dir, digest, {"manifests": rows})
+
+
+def _is_private(manifest: Manifest) -> bool:
+    """A Secret may sit inside another object, such as a Template."""
+    return bool(manifest.secret_paths or manifest.volatile_paths) or (
+        b'"kind":"Secret"' in orjson.dumps(manifest.body)
+    )
+
+
+def _hook_row(hook: Hook) -> Obj:
+    return {**asdict(hook), "events": sorted(hook.events)}
+
+
+def _manifest(row: list[Any]) -> Manifest:
+    body, origin, release, hook = row
+    if hook:
+        hook = Hook(**{**hook, "events": frozenset(map(HookEvent, hook["events"]))})
+    return Manifest(body, Origin(**origin), release=release, hook=hook)

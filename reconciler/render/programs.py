@@ -11,7 +11,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from reconciler.model.errors import ReconcilerError
@@ -64,6 +64,7 @@ def run(
     env: Mapping[str, str] | None = None,
     origin: Origin | None = None,
     timeout: float = TIMEOUT,
+    pass_fds: Sequence[int] = (),
 ) -> bytes:
     """The program's output. There is no PATH unless `env` has one, so it can start no other."""
     program = find(name, origin)
@@ -77,6 +78,7 @@ def run(
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
+                pass_fds=pass_fds,
             )
         except (OSError, ValueError) as error:
             raise ReconcilerError(f"cannot start {program}: {error}", origin) from None
@@ -94,6 +96,36 @@ def run(
     if process.returncode:
         raise ProgramFailed(name, process.returncode, stderr.decode(errors="replace"), origin)
     return stdout
+
+
+@contextlib.contextmanager
+def staged(
+    files: Mapping[str, bytes], secret: Collection[str] = ()
+) -> Iterator[tuple[Path, list[int]]]:
+    """A private folder that holds only `files`, and the `pass_fds` for a program that reads it.
+
+    Where the system has memory files, a `secret` file is a link to one and never touches a disk.
+    """
+    with contextlib.ExitStack() as stack:
+        descriptors = []
+        try:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reconciler-")))
+            for name, data in files.items():
+                path = folder / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if name in secret and hasattr(os, "memfd_create"):
+                    file = stack.enter_context(os.fdopen(os.memfd_create("input"), "wb"))
+                    file.write(data)
+                    file.flush()
+                    descriptors.append(file.fileno())
+                    path.symlink_to(f"/proc/self/fd/{file.fileno()}")
+                else:
+                    path.write_bytes(data)
+        except OSError as error:
+            raise ReconcilerError(
+                f"cannot write a temporary file: {error.strerror}", remedy="Check TMPDIR."
+            ) from None
+        yield folder.resolve(), descriptors
 
 
 def _converse(

@@ -1,0 +1,108 @@
+"""What `helm template` prints, as objects that know their template."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import yaml
+
+from reconciler.formats.yaml_reader import Document, read_documents
+from reconciler.model.errors import ReconcilerError
+from reconciler.model.fields import dig, with_field
+from reconciler.model.objects import Manifest, Origin
+from reconciler.render.cache import digest_of
+from reconciler.render.helm.charts import Chart
+from reconciler.render.helm.dependencies import declared
+from reconciler.render.helm.hooks import hook_of
+from reconciler.render.plain import manifests_of
+
+# An object's template, kind and number there. Unlike a name, no random value changes it.
+Slot = tuple[str, str, int]
+Objects = dict[Slot, Manifest]
+
+_SOURCE = re.compile(r"^---\n# Source: (.+)\n", re.MULTILINE)
+
+
+def objects_in(output: bytes, chart: Chart, release: str) -> Objects:
+    """Without the hooks that a sync never runs."""
+    _, *parts = _SOURCE.split(output.decode(errors="replace"))
+    files = {source: file_of(chart, source) for source in set(parts[::2])}
+    objects: Objects = {}
+    seen: Counter[tuple[str, str]] = Counter()
+    for source, text in zip(parts[::2], parts[1::2], strict=True):
+        for manifest in _manifests(text, source, files[source]):
+            kind = manifest.body["kind"]
+            seen[source, kind] += 1
+            objects[source, kind, seen[source, kind]] = replace(manifest, release=release)
+    return objects
+
+
+def file_of(chart: Chart, source: str) -> str:
+    """Helm calls a subchart by its name or alias, whatever its folder is."""
+    prefix, path = "", source.partition("/")[2]
+    while match := re.match(r"charts/([^/]+)/", path):
+        aliases = {str(each.get("alias")): each.get("name") for each in declared(chart, prefix)}
+        name = aliases.get(match[1], match[1])
+        found = (
+            p
+            for p in chart.subcharts(prefix)
+            if chart.document(p + "Chart.yaml").get("name") == name
+        )
+        prefix, path = next(found, prefix + match[0]), path[match.end() :]
+    return chart.place_of(prefix + path)
+
+
+def _manifests(text: str, source: str, file: str) -> Iterator[Manifest]:
+    try:
+        documents = _documents(text, file)
+    except ReconcilerError as error:
+        problem = error.problems[0]
+        line = problem.origin.line if problem.origin else 0
+        message = f"{problem.message}, in line {line} of the output"
+        raise ReconcilerError(message, Origin(file)) from None
+    for document in documents:
+        body, hook = document.value, hook_of(document.value)
+        if hook and not hook.events:
+            continue
+        if (
+            hook
+            and not dig(body, "metadata", "name")
+            and (start := dig(body, "metadata", "generateName"))
+        ):
+            # One name lets the run before this one be found and deleted.
+            body = with_field(
+                body, ("metadata", "name"), f"{str(start)[:58]}{digest_of(source)[:5]}"
+            )
+        for manifest in manifests_of([Document(body, 0)], file):
+            yield replace(manifest, hook=hook)
+
+
+def _documents(text: str, file: str) -> list[Document]:
+    """Published charts often repeat a label. Helm takes the last, and users cannot mend them."""
+    try:
+        return read_documents(text, file)
+    except ReconcilerError as error:
+        if not error.problems[0].message.startswith("duplicate key"):
+            raise
+        try:
+            nodes = list(yaml.compose_all(text, yaml.CSafeLoader))
+            for node in nodes:
+                _drop_repeats(node, set())
+            return read_documents(yaml.serialize_all(nodes, Dumper=yaml.CSafeDumper), file)
+        except (yaml.YAMLError, RecursionError):
+            raise error from None
+
+
+def _drop_repeats(node: yaml.Node, seen: set[int]) -> None:
+    if isinstance(node, yaml.ScalarNode) or id(node) in seen:
+        return
+    is_top = not seen
+    seen.add(id(node))
+    if isinstance(node, yaml.MappingNode):
+        # A second kind is a lost `---`, and so a lost object: that stays an error.
+        kept = ("<<", "kind") if is_top else ("<<",)
+        last = {id(k) if k.value in kept else str(k.value): (k, v) for k, v in node.value}
+        node.value = list(last.values())
+    for child in node.value:
+        _drop_repeats(child[1] if isinstance(child, tuple) else child, seen)

@@ -1,0 +1,88 @@
+"""The runs of helm that make one render: the real one, and those it is compared with.
+
+A chart with no random function, given no secret, is run once.
+"""
+
+import time
+from dataclasses import replace
+
+from reconciler.model.errors import ReconcilerError
+from reconciler.render.helm import chance
+from reconciler.render.helm.charts import Chart, pack
+from reconciler.render.helm.lookups import Lookups
+from reconciler.render.helm.marks import Marks, Paths, marked, random_fields, secret_fields
+from reconciler.render.helm.output import Objects
+from reconciler.render.helm.template import Input, Target, Template
+from reconciler.render.helm.values import Values
+from reconciler.render.interface import ClusterView, Rendered
+from reconciler.render.secret_fields import telling
+
+
+class Runs:
+    def __init__(
+        self, chart: Chart, target: Target, values: Values, view: ClusterView | None
+    ) -> None:
+        self.lookups = Lookups(view)
+        self._chart, self._target, self._values = chart, target, values
+        self._template = Template(chart, target)
+        self._real = Input(pack(chart.files), values.real, self.lookups.real)
+
+    def render(self) -> Rendered:
+        values, lookups = self._values, self.lookups
+        try:
+            objects = self._template.render(self._real)
+            repeats = self._repeats()
+        except ReconcilerError as error:
+            raise self._safe_to_show(error) from None
+        random = random_fields(objects, repeats)
+        live = list(lookups.found())
+        other_values = replace(self._real, values=values.disguised, answer=lookups.known)
+        other_cluster = replace(self._real, answer=lookups.disguised)
+        marks = Marks(
+            random,
+            self._secret_fields(objects, random, other_values if values.decrypted else None),
+            self._secret_fields(objects, random, other_cluster if live else None),
+        )
+        return Rendered(
+            tuple(marked(objects, marks, live, self._target.namespace)),
+            secrets=telling((*values.decrypted, *lookups.secrets())),
+            repeatable=not lookups.answers and not any(random.values()),
+        )
+
+    def _repeats(self) -> list[Objects]:
+        files, values = self._chart.files, repr(self._values.real).encode()
+        if not (count := chance.extra_runs(files, values)):
+            return []
+        if chance.needs_real_time(files, values):
+            time.sleep(1)
+        later = replace(self._real, archive=pack(chance.later(files)))
+        return [self._template.render(later) for _ in range(count)]
+
+    def _secret_fields(self, objects: Objects, random: Paths, disguised: Input | None) -> Paths:
+        if disguised is None:
+            return {slot: set() for slot in objects}
+        try:
+            others = self._template.render(replace(disguised, flags=("--skip-schema-validation",)))
+        except ReconcilerError:
+            others = {}
+        return secret_fields(objects, others, random)
+
+    def _safe_to_show(self, error: ReconcilerError) -> ReconcilerError:
+        """A message holds no secret if stand-ins for the secrets give the same one."""
+        if error is self.lookups.failure or not (
+            self._values.decrypted or any(self.lookups.found())
+        ):
+            return error
+        try:
+            self._template.render(
+                Input(self._real.archive, self._values.disguised, self.lookups.disguised)
+            )
+        except ReconcilerError as other:
+            if other.problems == error.problems:
+                return error
+        origin = error.problems[0].origin or self._chart.origin
+        return ReconcilerError(
+            "the chart fails, and the message may hold a decrypted or looked-up value",
+            origin,
+            remedy="Run `helm template` with the same values to see it.",
+        )

@@ -49,7 +49,11 @@ class Mirror(Generic[_Kept]):
 
     async def start(self) -> None:
         """Returns once `items` is filled. If the first list fails, raises and is not running."""
-        await self._list()
+        await self.load()
+        self.follow()
+
+    def follow(self) -> None:
+        """Keeps `items` fresh from the last `load` on."""
         self._task = asyncio.create_task(self._follow())
 
     async def stop(self) -> None:
@@ -60,7 +64,8 @@ class Mirror(Generic[_Kept]):
     def fresh(self) -> bool:
         return self._task is not None and not self._task.done() and self.failure is None
 
-    async def _list(self) -> None:
+    async def load(self) -> None:
+        """Fills `items` by one list."""
         pairs, self._version = await list_with_version(
             self._client, self.scope, lambda item: (Key.of(item), self._keep(item))
         )
@@ -75,7 +80,7 @@ class Mirror(Generic[_Kept]):
         while True:
             try:
                 if self.failure or not self._version:
-                    await self._list()
+                    await self.load()
                 await self._watch()
                 pause = _FIRST_PAUSE
             except ReconcilerError as error:

@@ -61,7 +61,7 @@ class Login:
     async def renew(self, stale: Credentials) -> None:
         async with self._lock:
             if self.credentials is stale:
-                self.credentials = await asyncio.to_thread(load_credentials, self.cluster)
+                self.credentials = await asyncio.to_thread(load_credentials, self.cluster, stale)
                 self._loaded = time.monotonic()
 
 
@@ -158,11 +158,12 @@ class Client:
         data: bytes | None = None,
     ) -> "aiohttp.client._RequestContextManager":
         proof = {"Authorization": credentials.authorization} if credentials.authorization else {}
+        acting = () if "Impersonate-User" in self._headers else credentials.impersonation
         return self._session.request(
             method,
             URL(credentials.host + path + (f"?{urlencode(query)}" if query else ""), encoded=True),
             data=data,
-            headers={**self._headers, **proof, **headers},
+            headers=[*{**self._headers, **proof, **headers}.items(), *acting],
             ssl=credentials.tls,
             server_hostname=credentials.server_name,
             proxy=credentials.proxy,

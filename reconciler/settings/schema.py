@@ -152,6 +152,9 @@ class Cluster:
     ssl_ca_cert: Path | None = None
     verify_ssl: bool | None = None  # None: as the kubeconfig says, and otherwise true.
     proxy: str | None = field(default=None, repr=False)
+    no_proxy: str | None = None
+    impersonate_user: str | None = None
+    impersonate_groups: Texts = ()
     request_timeout: Seconds = 30
 
     namespaces: Texts = ()

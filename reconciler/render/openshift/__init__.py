@@ -1,0 +1,1 @@
+"""OpenShift Templates, processed locally as `oc process --local` does it."""

@@ -1,0 +1,1 @@
+"""The Router document, expanded to the objects of an OpenShift router."""

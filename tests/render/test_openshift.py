@@ -36,7 +36,7 @@ def process(instance="one", /, **spec):
     ("file", "values"),
     [
         ("t.yaml", "t.env"),
-        ("a/t.v2.YML", "a/t.v2.env"),
+        ("a/t.v2.YML", "a/t.v2.ENV"),
         ("t.yaml.j2", "t.env"),
         ("t.json", "bundle.env"),
     ],
@@ -176,7 +176,6 @@ REFUSED = [
     ({"t.yaml": SITE | {"objects": None}}, "has no objects"),
     ({"t.yaml": template(["text"])}, r"objects\[0\] must be a mapping"),
     ({"t.yaml": template([{"apiVersion": "v1"}])}, r"objects\[0\]: the document has no kind"),
-    ({"t.yaml": template([{"kind": "A", "metadata": 1}], P=PASSWORD)}, "has no apiVersion"),
     ({"t.yaml": template([config_map("c", {"${A}": "", "a": ""})], A="a")}, "become the same"),
     ({"t.yaml": template([config_map("c", {"a": "${A}" * 9999})], A="x" * 9999)}, "64 MiB"),
     ({"t.yaml": template([config_map("c", {"a": "${{A}}"})], A="[" * 500 + "]" * 500)}, "nested"),

@@ -180,3 +180,9 @@ def test_a_new_parameter_in_the_apps_own_text_is_drawn_with_a_warning(render, ku
     kubectl.apply(live, namespace=namespace)
     result = render(source_of([config_map("c", {"ini": "port=1\npassword=${P}\n"})]))
     assert "newly generated value for P" in str(result.warnings[0])
+
+
+@pytest.mark.parametrize("broken", [{"kind": ["Secret"]}, {"apiVersion": None}, {"metadata": 1}])
+def test_a_malformed_object_is_reported_and_not_looked_up(render, broken):
+    with pytest.raises(ReconcilerError, match=r"objects\[0\]: .*must be"):
+        render(source_of([secret("db", p="${P}") | broken]))

@@ -51,6 +51,7 @@ class Finder:
         self._spellings: dict[Path, list[str]] = defaultdict(list)
         for file in self._templates:
             self._spellings[(request.root / file).resolve()].append(file)
+        self._stems = set(map(_stem, self._templates))
         self._claimed: set[str] = set()
 
     def instances(self) -> dict[int, Instance]:
@@ -91,11 +92,12 @@ class Finder:
 
     def _file_beside(self, manifest: Manifest) -> str | None:
         """Named after the file, or else after the Template where no other file has that name."""
-        candidates = [own := _env_name(manifest.origin.file)]
+        stems = [own := _stem(manifest.origin.file)]
         if name := dig(manifest.body, "metadata", "name"):
-            other = str(PurePosixPath(own).parent / f"{name}.env")
-            candidates += [] if other in map(_env_name, self._templates) else [other]
-        return next((c for c in candidates if os.path.lexists(self._request.root / c)), None)
+            other = str(PurePosixPath(own).parent / name)
+            stems += [] if other in self._stems else [other]
+        files = (f"{stem}.{suffix}" for stem in stems for suffix in ("env", "ENV", "Env"))
+        return next((file for file in files if os.path.lexists(self._request.root / file)), None)
 
     def _instructed(self, document: Manifest) -> Instance:
         spec = documents.spec_of(document, ProcessTemplateSpec, self._request)
@@ -180,10 +182,10 @@ def is_processed(manifest: Manifest) -> bool:
     return is_template(manifest.body) and options_of(manifest, Options()).process
 
 
-def _env_name(file: str) -> str:
+def _stem(file: str) -> str:
     while file.lower().endswith(_SUFFIXES):
         file = file.rpartition(".")[0]
-    return f"{file}.env"
+    return file
 
 
 def _refuse_unknown(

@@ -22,6 +22,10 @@ def marker(name: str) -> str:
     return f"\0{name}\0"
 
 
+def has_marker(text: str) -> bool:
+    return "\0" in text
+
+
 @dataclass
 class Evidence:
     """What the live objects say about one parameter. Places are for messages."""
@@ -37,8 +41,7 @@ def gather(
     evidence = {name: Evidence() for name in unknown}
     for body in objects:
         marked = [(p, v) for p, v in leaves(body) if isinstance(v, str) and _names(v, unknown)]
-        # An object whose own name is unknown cannot be looked up.
-        if not marked or "\0" in str(Key.of(body)) or not (live := live_of(body)):
+        if not marked or not (live := live_of(body)):
             continue
         for path, text in marked:
             held = _held(body, live, path)
@@ -59,7 +62,8 @@ def secret_text(secret: Obj | None, key: str) -> str | None:
 
 
 def _names(text: str, unknown: Mapping[str, Expression]) -> set[str]:
-    return unknown.keys() & _MARKER.findall(text)
+    names = set(_MARKER.findall(text))
+    return names if names <= unknown.keys() else set()
 
 
 def _held(body: Obj, live: Obj, path: FieldPath) -> list[str | None]:

@@ -4,7 +4,7 @@ import json
 from functools import cache
 
 from reconciler.model.errors import Problem, ReconcilerError
-from reconciler.model.objects import Key, Obj
+from reconciler.model.objects import Obj
 from reconciler.render.interface import Request
 from reconciler.render.openshift import documents, recovery
 from reconciler.render.openshift.expression import Expression, parse_expression
@@ -125,12 +125,11 @@ class Generator:
         return {}
 
     def _live(self, body: Obj) -> Obj | None:
-        key, api_version = Key.of(body), body.get("apiVersion")
-        if not (
-            self._get and all(isinstance(text, str) and text for text in (api_version, key.name))
-        ):
-            return None
-        return self._get(api_version, key.kind, key.namespace or self._namespace, key.name)
+        metadata = {"name": "", "namespace": self._namespace} | identity(body)["metadata"]
+        address = body.get("apiVersion"), body.get("kind"), metadata["namespace"], metadata["name"]
+        # A malformed object is reported later, and one whose name is unknown cannot be looked up.
+        usable = all(isinstance(p, str) and p and not recovery.has_marker(p) for p in address)
+        return self._get(*address) if self._get and usable else None
 
     def _check_nothing_is_lost(self, name: str, evidence: recovery.Evidence) -> None:
         remedy = f"Give {name} the value that is in use. {_how_to_give(self._instance)}"

@@ -32,6 +32,8 @@ def _resolve(text: str) -> Scalar:
     if text[0] not in "0123456789+-." or (text[0] == "." and _LOOSE_UNDERSCORE.search(text)):
         return text
     digits = text.replace("_", "")
+    if digits.startswith(("0b-", "0b+")):  # Go takes a sign after this prefix too.
+        digits = f"{digits[2]}0b{digits[3:]}"
     if _INTEGER.fullmatch(digits):
         bare = digits.lstrip("+-")
         number = int(digits, 8 if bare[0] == "0" and bare.isdigit() else 0)

@@ -1,7 +1,7 @@
 """The hot loop: libyaml's events straight to dicts and lists, with no tree of nodes between."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -22,6 +22,8 @@ from reconciler.formats.scalars import key_of, plain_key, plain_value, tagged_va
 
 # What a tag such as `!vault` makes of its text. A ValueError is reported with the tag's line.
 Tags = Mapping[str, Callable[[str], Any]]
+# YAML's own name for the tag of an unquoted scalar. An entry for it replaces kubectl's rules.
+UNQUOTED = "?"
 
 _MERGE: Any = object()
 _OPEN: Any = object()  # An anchor whose value is still being read.
@@ -57,20 +59,25 @@ class _Memo(dict[str, Any]):
         return value
 
 
+def _key_memo(compute: Callable[[str], Any]) -> _Memo:
+    return _Memo(lambda text: _MERGE if text == "<<" else compute(text))
+
+
 _VALUES = _Memo(plain_value)
-_KEYS = _Memo(lambda text: _MERGE if text == "<<" else plain_key(text))
+_KEYS = _key_memo(plain_key)
 
 
-@dataclass
 class Builder:
     """Builds the documents of one file, which share a budget for aliases. Lines count from 0."""
 
-    tags: Tags
-    alias_bytes: int = 0
-    _alias_limit: int = 0
-    _anchors: dict[str, Any] = field(default_factory=dict)
-    _item_lines: list[int] = field(default_factory=list)
-    _events: Iterator[Any] = field(default_factory=lambda: iter(()))
+    def __init__(self, tags: Tags) -> None:
+        self.tags = tags
+        self.alias_bytes = self._alias_limit = 0
+        self._values = _Memo(tags[UNQUOTED]) if UNQUOTED in tags else _VALUES
+        self._keys = _key_memo(tags[UNQUOTED]) if UNQUOTED in tags else _KEYS
+        self._anchors: dict[str, Any] = {}
+        self._item_lines: list[int] = []
+        self._events: Iterator[Any] = iter(())
 
     def documents(self, text: str) -> list[Document]:
         allowed = self.alias_bytes + limits.MAX_ALIAS_RATIO * len(text)
@@ -110,7 +117,7 @@ class Builder:
             elif event.tag:
                 value = tagged_value(event.tag, event.value)
             else:
-                value = event.value if event.style else _VALUES[event.value]
+                value = event.value if event.style else self._values[event.value]
         except ValueError as error:
             raise Refusal(str(error), event.start_mark.line) from None
         if event.anchor:
@@ -134,14 +141,14 @@ class Builder:
             raise ValueError(limits.TOO_DEEP)
         result: dict[str, Any] = {}
         merged: set[str] | None = None
-        events = self._events
+        events, keys, values = self._events, self._keys, self._values
         for start in events:
             kind = type(start)
             if kind is MappingEndEvent:
                 return result
             try:
                 if kind is ScalarEvent and not (start.tag or start.anchor):
-                    key = start.value if start.style else _KEYS[start.value]
+                    key = start.value if start.style else keys[start.value]
                 else:
                     key = key_of(self._node(start, depth))
                 if key in result:
@@ -150,7 +157,7 @@ class Builder:
                 if key is _MERGE:
                     merged = _merge(result, self._node(event, depth), merged or set())
                 elif type(event) is ScalarEvent and not (event.tag or event.anchor):
-                    result[key] = event.value if event.style else _VALUES[event.value]
+                    result[key] = event.value if event.style else values[event.value]
                 else:
                     lines = self._item_lines if depth == 1 and key == "items" else None
                     result[key] = self._node(event, depth, lines)
@@ -180,7 +187,7 @@ class Builder:
 
 def duplicate_key(key: str) -> ValueError:
     hint = "is a --- missing above it?" if key in ("apiVersion", "kind") else "remove one"
-    return ValueError(f"duplicate key {key[:80]!r}; {hint}")
+    return ValueError(f"duplicate key {str(key)[:80]!r}; {hint}")
 
 
 def _allow_override(key: str, merged: set[str] | None) -> None:

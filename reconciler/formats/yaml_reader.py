@@ -58,7 +58,7 @@ def read_documents(
         if not _JSON_START.match(text):
             return _read_yaml(text, file, tags or {}, memo)
         try:
-            return _read_json(text, file)
+            return _read_json_once(text, file, memo)
         except JSONDecodeError as error:
             failure = ReconcilerError(f"not valid JSON: {error.msg}", Origin(file, error.lineno))
         try:
@@ -76,6 +76,16 @@ def read_value(data: bytes | str, file: str, tags: Tags | None = None) -> Any:
         origin = Origin(file, documents[1].line)
         raise ReconcilerError("a second document", origin, remedy="This file takes only one.")
     return documents[0].value if documents else None
+
+
+def _read_json_once(text: str, file: str, memo: Memo | None) -> list[Document]:
+    key = f"\0{text}"  # Apart from pieces of YAML, whose lines count from 0.
+    documents = memo.get(key) if memo else None
+    if documents is None:
+        documents = _read_json(text, file)
+        if memo:
+            memo.put(key, documents)
+    return documents
 
 
 def _read_json(text: str, file: str) -> list[Document]:
@@ -112,8 +122,6 @@ def _read_yaml(text: str, file: str, tags: Tags, memo: Memo | None) -> list[Docu
     builder = Builder(tags)
     found: list[Document] = []
     for count, (piece, line) in enumerate(pieces(text)):
-        if count > 2 * limits.MAX_OBJECTS or len(found) >= limits.MAX_OBJECTS:
-            raise ReconcilerError(limits.TOO_MANY, Origin(file, line), remedy="Split the app.")
         documents = memo.get(piece) if memo else None
         if documents is None:
             before = builder.alias_bytes
@@ -126,6 +134,9 @@ def _read_yaml(text: str, file: str, tags: Tags, memo: Memo | None) -> list[Docu
             for document in documents
             if document.value is not None
         ]
+        # Empty documents cost time too.
+        if len(found) > limits.MAX_OBJECTS or count > 2 * limits.MAX_OBJECTS:
+            raise ReconcilerError(limits.TOO_MANY, Origin(file, line), remedy="Split the app.")
     return found
 
 
@@ -150,6 +161,8 @@ def _parse(builder: Builder, piece: str, start: Origin) -> list[Document]:
 def _explain(error: MarkedYAMLError, piece: str, first_line: int) -> tuple[str, int]:
     """libyaml's own phrases are fixed texts; only PyYAML's rendering of them quotes the input."""
     offset = error.problem_mark.line if error.problem_mark else 0
+    if "nesting depth" in str(error.problem):
+        return limits.TOO_DEEP, offset
     message = f"not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != offset:
         message += f" {error.context} from line {first_line + error.context_mark.line}"

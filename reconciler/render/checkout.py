@@ -54,6 +54,6 @@ def _inside(root: Path, path: Path) -> Path:
     if not f"{real}{os.sep}".startswith(f"{top}{os.sep}"):
         remedy = "Keep files and the targets of links inside it."
         raise ReconcilerError("leads outside the repo", Origin(name_of(root, path)), remedy=remedy)
-    if ".git" in real[len(top) :].lower().split(os.sep):
+    if "/.git/" in f"{real[len(top) :].lower()}/":
         raise ReconcilerError("leads into .git, which is never read", Origin(name_of(root, path)))
     return Path(real)

@@ -12,7 +12,7 @@ from reconciler.render.problems import Problems
 
 
 def without_duplicates(pairs: Iterable[tuple[Key, Manifest]]) -> list[tuple[Key, Manifest]]:
-    """Keeps the order. Nameless instructions, and a chart's hooks for different events, all stay."""
+    """Keeps the order, all nameless instructions, and a chart's hooks for different events."""
     kept: list[tuple[Key, Manifest]] = []
     places: dict[tuple[Key, Hook | None], int] = {}
     problems = Problems()

@@ -22,7 +22,7 @@ def manifests_of(documents: Sequence[Document], file: str) -> list[Manifest]:
     problems = Problems()
     for document in documents:
         with problems:
-            for body, origin in _flatten(document, file):
+            for body, origin in objects_in(document, file):
                 with problems:
                     check_shape(body, origin)
                     found.append(Manifest(body, origin))
@@ -45,7 +45,8 @@ def _meant_as_object(value: Any) -> bool:
     return len({"apiversion", "kind", "metadata"} & {key.strip().lower() for key in value}) > 1
 
 
-def _flatten(document: Document, file: str) -> Iterator[tuple[Obj, Origin]]:
+def objects_in(document: Document, file: str) -> Iterator[tuple[Obj, Origin]]:
+    """The document itself, or the items of its List. Their shape is not checked."""
     value, origin = document.value, Origin(file, document.line)
     if not isinstance(value, dict):
         remedy = "Write each object as a document of its own, or as an item of a `kind: List`."
@@ -60,7 +61,7 @@ def _flatten(document: Document, file: str) -> Iterator[tuple[Obj, Origin]]:
     for item in items or ():
         line = document.line + next(offsets, 0)
         if item is not None:
-            yield from _flatten(Document(_typed(item, value), line), file)
+            yield from objects_in(Document(_typed(item, value), line), file)
 
 
 def _is_list(value: Obj) -> bool:

@@ -26,6 +26,9 @@ class Problems:
         self._found.update(dict.fromkeys(error.problems))
         return True
 
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
     def check(self) -> None:
         found = list(self._found)
         if len(found) > MAX_REPORTED + 1:

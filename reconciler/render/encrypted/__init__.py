@@ -1,0 +1,1 @@
+"""Ansible Vault and SOPS: decrypted in memory, tracked as secrets, never applied encrypted."""

@@ -1,0 +1,1 @@
+"""Jinja templates, as Ansible renders them, in a child process with limits."""

@@ -1,10 +1,11 @@
 """Runs kustomize, helm and sops, which work on a repo that is not trusted with the host.
 
-A program gets none of our environment, an empty private home, a deadline and a bound on output.
+A program gets none of our environment, an empty private home, a deadline and limits on its size.
 """
 
 import contextlib
 import os
+import resource
 import selectors
 import shutil
 import signal
@@ -19,6 +20,7 @@ from reconciler.model.objects import Origin
 
 TIMEOUT = 120.0
 MAX_OUTPUT = 256 * 2**20
+MAX_MEMORY = 4 * 2**30
 _MAX_MESSAGE = 2000
 _CHUNK = 2**16
 _INSTALL_PAGES = {
@@ -84,6 +86,7 @@ def run(
             raise ReconcilerError(f"cannot start {program}: {error}", origin) from None
         with process:
             try:
+                _limit_memory(process.pid)
                 stdout, stderr = _converse(process, stdin or b"", time.monotonic() + timeout)
             except subprocess.TimeoutExpired:
                 raise ReconcilerError(f"{name} did not end within {timeout:g} s", origin) from None
@@ -126,6 +129,13 @@ def staged(
                 f"cannot write a temporary file: {error.strerror}", remedy="Check TMPDIR."
             ) from None
         yield folder.resolve(), descriptors
+
+
+def _limit_memory(pid: int) -> None:
+    """One line of a template can ask for any amount. Only Linux can limit another process."""
+    if hasattr(resource, "prlimit"):
+        with contextlib.suppress(OSError):  # It has ended, or its limit is lower already.
+            resource.prlimit(pid, resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
 
 
 def _converse(

@@ -33,7 +33,7 @@ def _calls(texts: Iterable[bytes]) -> set[bytes]:
 
 def _actions(text: bytes) -> Iterator[bytes]:
     """In linear time on any file, whether or not it is a template."""
-    return (piece.partition(b"}}")[0] for piece in text.split(b"{{")[1:])
+    return (piece.rpartition(b"}}")[0] for piece in text.split(b"{{")[1:])
 
 
 def extra_runs(files: dict[str, bytes], values: bytes) -> int:

@@ -64,11 +64,13 @@ def _local(root: Path, origin: Origin, repository: str) -> Path:
 
 
 def _version(chart: Chart, prefix: str, entry: Obj) -> str:
-    """The lock file decides within a range."""
+    """The lock file decides within a range. One that is out of date matches no version."""
     version = str(entry.get("version") or "")
     locked = [
         str(lock.get("version"))
         for lock in declared(chart, prefix, "Chart.lock", "requirements.lock")
         if all(lock.get(key) == entry.get(key) for key in ("name", "repository"))
     ]
-    return locked[0] if len(set(locked)) == 1 and not EXACT_VERSION.fullmatch(version) else version
+    if len(set(locked)) != 1 or EXACT_VERSION.fullmatch(version):
+        return version
+    return " || ".join(f"{each.strip() or '*'}, ={locked[0]}" for each in version.split("||"))

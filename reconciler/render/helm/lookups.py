@@ -56,6 +56,9 @@ class Lookups:
             if answer:
                 yield from [answer] if query.name else answer.get("items") or ()
 
+    def by_name(self) -> list[Obj]:
+        return [answer for query, answer in self.answers.items() if answer and query.name]
+
     def secrets(self) -> Iterator[str]:
         for found in self.found():
             for _, text in leaves(found.get("data") or {}) if found.get("kind") == "Secret" else ():

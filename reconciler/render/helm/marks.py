@@ -4,7 +4,6 @@ import base64
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 from reconciler.model.errors import ReconcilerError
@@ -58,13 +57,13 @@ def secret_fields(objects: Objects, disguised: Objects, random: Paths) -> Paths:
 
 
 def marked(objects: Objects, marks: Marks, live: Iterable[Obj], namespace: str) -> list[Manifest]:
-    """`live` is what the chart looked up."""
-    by_key = {Key.of(found): found for found in live}
-    kept = {
-        slot: marks.random[slot] | _taken_over(manifest, marks.looked_up[slot], by_key, namespace)
-        for slot, manifest in objects.items()
-    }
-    checksum = _checksum(objects, marks, kept)
+    """`live` is what the chart looked up by name."""
+    foreign = {_key(found, namespace): found for found in live}
+    kept = {}
+    for slot, manifest in objects.items():
+        own = foreign.pop(_key(manifest.body, namespace), None)
+        kept[slot] = marks.random[slot] | _taken_over(manifest, marks.looked_up[slot], own)
+    checksum = _checksum(objects, marks, kept, foreign.values())
     manifests = []
     for slot, manifest in objects.items():
         secret = (marks.random[slot] | marks.decrypted[slot] | marks.looked_up[slot]) - _IDENTITY
@@ -86,38 +85,40 @@ def marked(objects: Objects, marks: Marks, live: Iterable[Obj], namespace: str) 
     return manifests
 
 
-def _taken_over(
-    manifest: Manifest, paths: set[FieldPath], live: dict[Key, Obj], namespace: str
-) -> set[FieldPath]:
+def _key(body: Obj, namespace: str) -> Key:
+    key = Key.of(body)
+    return key._replace(namespace=key.namespace or namespace)
+
+
+def _taken_over(manifest: Manifest, paths: set[FieldPath], own: Obj | None) -> set[FieldPath]:
     """Fields that an object copies from its live self, as a password that was drawn at install.
 
     They stay volatile, or the second pass would look like a changed render.
     """
-    key, body = Key.of(manifest.body), _folded(manifest.body)
-    own = live.get(key) or live.get(key._replace(namespace=key.namespace or namespace))
+    body = _folded(manifest.body)
     return {path for path in paths if own and dig(own, *path) == dig(body, *path)}
 
 
-def _checksum(objects: Objects, marks: Marks, kept: Paths) -> str:
-    """Replaces a pod's checksum over random config. Kept as it is, it would never roll the pod."""
+def _checksum(objects: Objects, marks: Marks, kept: Paths, foreign: Iterable[Obj]) -> str:
+    """Replaces a pod's checksum over random config. Kept as it is, it would never roll the pod.
+
+    What the chart summed is not known, so this sums all that is steady in what it might have.
+    """
     config = [slot for slot, each in objects.items() if Key.of(each.body).group_kind in _CONFIG]
     if not any(kept[slot] for slot in config):
         return ""
-    steady = [
-        reduce(
-            lambda body, path: with_field(body, path, None), kept[slot], _folded(objects[slot].body)
-        )
-        for slot in config
-        if kept[slot] or marks.looked_up[slot]
-    ]
-    data = [
-        _ordered_leaves({key: body.get(key) for key in ("data", "binaryData")}) for body in steady
-    ]
-    return digest_of(repr(data))
+    entries = [entry for found in foreign for entry in _entries(found, set())]
+    for slot in config:
+        if kept[slot] or marks.looked_up[slot]:
+            entries += _entries(_folded(objects[slot].body), kept[slot])
+    return digest_of(*sorted(entries))
 
 
-def _ordered_leaves(value: Obj) -> list[str]:
-    return sorted(map(repr, leaves(value)))
+def _entries(body: Obj, left_out: set[FieldPath]) -> Iterator[str]:
+    for field in ("data", "binaryData"):
+        for path, value in leaves(body.get(field) or {}, (field,)):
+            if path not in left_out and (field,) not in left_out:
+                yield repr((path, value))
 
 
 def _is_sum(body: Obj, path: FieldPath) -> bool:

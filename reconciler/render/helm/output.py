@@ -59,7 +59,7 @@ def _manifests(text: str, source: str, file: str) -> Iterator[Manifest]:
     except ReconcilerError as error:
         problem = error.problems[0]
         line = problem.origin.line if problem.origin else 0
-        message = f"{problem.message}, in line {line} of the output"
+        message = f"in line {line} of its output: {problem.message}"
         raise ReconcilerError(message, Origin(file)) from None
     for document in documents:
         body, hook = document.value, hook_of(document.value)
@@ -90,7 +90,7 @@ def _documents(text: str, file: str) -> list[Document]:
             for node in nodes:
                 _drop_repeats(node, set())
             return read_documents(yaml.serialize_all(nodes, Dumper=yaml.CSafeDumper), file)
-        except (yaml.YAMLError, RecursionError):
+        except (yaml.YAMLError, RecursionError, ReconcilerError):
             raise error from None
 
 

@@ -20,6 +20,7 @@ from reconciler.settings.schema import Helm
 # An app that the user did not name ends in a digest, which would end up in every object's name.
 _DERIVED_NAME = re.compile(r".*-[0-9a-f]{8}")
 _RELEASE_NAME = re.compile(r"[a-z0-9](?:[-.a-z0-9]{0,51}[a-z0-9])?")
+_ASKS_CLUSTER = re.compile(rb"lookup|APIVersions")
 _VERSION = re.compile(r"v?\d+\.\d+.*")
 
 
@@ -27,7 +28,8 @@ def render_folder(folder: Path, request: Request) -> Rendered:
     root = request.root
     chart = Chart(Origin(checkout.name_of(root, folder / "Chart.yaml")))
     chart.add_folder(root, folder)
-    is_whole_app = all(checkout.resolve(root, root, entry) == folder for entry in request.app.path)
+    paths = {checkout.resolve(root, root, entry) for entry in request.app.path}
+    is_whole_app = paths <= {folder, folder / "Chart.yaml"}
     if chart.document("Chart.yaml").get("type") == "library" and not is_whole_app:
         return Rendered(skipped=(chart.origin.file,))
     add_missing(chart, request)
@@ -46,6 +48,9 @@ def _render(chart: Chart, request: Request, is_whole_app: bool) -> Rendered:
     warnings = tuple(drop_open_schemas(chart))
     values = load_values(request)
     target = _target(request, _release_name(chart, request, is_whole_app))
+    if not any(map(_ASKS_CLUSTER.search, (*chart.files.values(), repr(values.real).encode()))):
+        # With a server, helm spends milliseconds on each object.
+        target = replace(target, api_versions=None)
     digest = cache.digest_of(
         "helm-1",
         programs.identity("helm", chart.origin),

@@ -49,10 +49,11 @@ class Remote:
     @property
     def pinned(self) -> bool:
         tag = self.url.rpartition("/")[2].partition(":")[2]
-        return (
-            tag.startswith("sha256:")
-            or "@sha256:" in self.url
-            or bool(EXACT_VERSION.fullmatch(self.version or tag))
+        # A comma means "and", so an exact version after one settles a range.
+        last = (self.version or tag).rpartition(",")[2].strip()
+        alternatives = {each.rpartition(",")[2].strip() for each in self.version.split("||")}
+        return "@sha256:" in self.url or (
+            len(alternatives) == 1 and bool(EXACT_VERSION.fullmatch(last))
         )
 
     def __str__(self) -> str:
@@ -104,8 +105,13 @@ def _pull(remote: Remote, settings: Helm, login: tuple[str, ...], origin: Origin
         **dict(zip(("username", "password"), login, strict=False)),
     }
     token = base64.b64encode(":".join(login).encode()).decode()
+    # Helm sends a repository's login with an archive's URL only if that is in the index.
+    listed = {"name": "chart", "version": "0.0.0", "urls": [remote.url]}
+    index = {"apiVersion": "v1", "entries": {"chart": [listed]}}
     files = {
-        "repositories.yaml": orjson.dumps({"repositories": [repository] if remote.name else []}),
+        "repositories.yaml": orjson.dumps(
+            {"repositories": [] if remote.url.startswith("oci:") else [repository]}
+        ),
         "registry.json": orjson.dumps(
             {"auths": {_server(remote.url): {"auth": token}} if login else {}}
         ),
@@ -113,7 +119,8 @@ def _pull(remote: Remote, settings: Helm, login: tuple[str, ...], origin: Origin
     environment = {
         key: value for key, value in os.environ.items() if key.lower() in _NETWORK_SETTINGS
     }
-    with programs.staged(files, files) as (folder, descriptors):
+    indexes = {} if remote.name else {"index/source-index.yaml": orjson.dumps(index)}
+    with programs.staged(files | indexes, files) as (folder, descriptors):
 
         def helm(*args: str) -> None:
             flags = ["--repository-config=repositories.yaml", "--registry-config=registry.json"]

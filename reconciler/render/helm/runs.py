@@ -35,16 +35,15 @@ class Runs:
         except ReconcilerError as error:
             raise self._safe_to_show(error) from None
         random = random_fields(objects, repeats)
-        live = list(lookups.found())
         other_values = replace(self._real, values=values.disguised, answer=lookups.known)
         other_cluster = replace(self._real, answer=lookups.disguised)
         marks = Marks(
             random,
             self._secret_fields(objects, random, other_values if values.decrypted else None),
-            self._secret_fields(objects, random, other_cluster if live else None),
+            self._secret_fields(objects, random, other_cluster if any(lookups.found()) else None),
         )
         return Rendered(
-            tuple(marked(objects, marks, live, self._target.namespace)),
+            tuple(marked(objects, marks, lookups.by_name(), self._target.namespace)),
             secrets=telling((*values.decrypted, *lookups.secrets())),
             repeatable=not lookups.answers and not any(random.values()),
         )

@@ -24,7 +24,7 @@ class Target:
     release: str
     namespace: str
     kube_version: str | None = None
-    api_versions: tuple[str, ...] | None = None  # None without a cluster.
+    api_versions: tuple[str, ...] | None = None  # None to render without a cluster.
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def run(
     if kubeconfig:
         files["kubeconfig"] = orjson.dumps(kubeconfig)
         flags = [*flags, "--kubeconfig=kubeconfig", "--dry-run=server", "--burst-limit=1000"]
-        flags += ["--disable-openapi-validation"]
+        flags += ["--qps=100000", "--disable-openapi-validation"]
     with programs.staged(files, files) as (folder, descriptors):
         return programs.run(
             "helm",

@@ -18,7 +18,6 @@ from reconciler.render.kustomize.inputs import KUSTOMIZATION, Inputs, read_kusto
 from reconciler.render.kustomize.overlap import check_overlap
 from reconciler.render.kustomize.references import Use
 from reconciler.render.plain import manifests_of
-from reconciler.render.problems import placed
 
 _ORIGIN = "config.kubernetes.io/origin"
 _WITH_ORIGINS = "originAnnotations"
@@ -32,10 +31,7 @@ def render(real: Path, request: Request) -> Rendered:
             raise ReconcilerError("a Component cannot be built alone", origin, remedy=remedy)
         return Rendered(skipped=(origin.file,))
     inputs = Inputs(request, _run)
-    try:
-        folder = inputs.add_folder(real)
-    except ReconcilerError as error:
-        raise placed(error, origin) from None
+    folder = inputs.add_folder(real)
     check_overlap(inputs, folder)
     digest = cache.digest_of(
         "kustomize-1",

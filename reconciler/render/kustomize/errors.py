@@ -1,5 +1,6 @@
 """Turns kustomize's messages, which quote whole patches and name no line, into ours."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 
@@ -32,9 +33,13 @@ def explain(stderr: str, inputs: Inputs, folder: str) -> ReconcilerError:
     lines = [line for line in stderr.splitlines() if not line.startswith("# Warning")]
     message = _FALSE_START.sub("", " ".join(lines).removeprefix("Error: "))
     bases = [base for base in re.findall(r"of path '(.*?)'", message) if base in inputs.origins]
+    base = bases[-1] if bases else folder
+    origin = inputs.origins[base]
+    for path in re.findall(r"resources from '(.*?)'", message)[-1:]:
+        if inputs.uses.get(name := posixpath.normpath(f"{base}/{path}")) is Use.RESOURCE:
+            origin = Origin(name)
     for word in sorted(_secret_words(inputs), key=len, reverse=True):
         message = message.replace(word, "***")
-    origin: Origin = inputs.origins[bases[-1] if bases else folder]
     return ReconcilerError(f"kustomize failed: {' '.join(message.split())[-2000:]}", origin)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from reconciler.formats.lines import FieldLines
+from reconciler.formats.text import decode
 from reconciler.formats.yaml_reader import read_documents, read_value
 from reconciler.formats.yaml_writer import dump
 from reconciler.model.errors import ReconcilerError, suggest
@@ -102,6 +103,8 @@ class Inputs:
         if name not in self.files:
             data = checkout.read(self.request.root, real)
             if use in (Use.RESOURCE, Use.PATCH, Use.PATCH_OR_TEXT):
+                # After a lone CR, kustomize would miss a `---` and drop what follows.
+                data = re.sub(r"\r\n?", "\n", decode(data, name)).encode()
                 data = self.decrypted.opened(data, name, self.request.app)
             self._keep(name, data, use)
         return f"{key}{equals}./{posixpath.relpath(f'/{name}', f'/{folder}')}"

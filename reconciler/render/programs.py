@@ -66,6 +66,7 @@ def run(
     env: Mapping[str, str] | None = None,
     origin: Origin | None = None,
     timeout: float = TIMEOUT,
+    explains_on_stdout: bool = False,
     pass_fds: Sequence[int] = (),
 ) -> bytes:
     """The program's output. There is no PATH unless `env` has one, so it can start no other."""
@@ -97,7 +98,8 @@ def run(
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
-        raise ProgramFailed(name, process.returncode, stderr.decode(errors="replace"), origin)
+        said = (stdout + stderr if explains_on_stdout else stderr).decode(errors="replace")
+        raise ProgramFailed(name, process.returncode, said, origin)
     return stdout
 
 

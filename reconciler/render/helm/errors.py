@@ -6,7 +6,9 @@ import re
 _PLACE = re.compile(
     r"(?:error at \(|template: |parse error on |^)([^\s:()]+/[^\s:()]+)(?::(\d+))?[:)]"
 )
-_NOISE = re.compile(r"^(?:level=|Use --debug|WARNING:).*$|^Error: ", re.MULTILINE)
+_NOISE = re.compile(
+    r"^(?:level=|Use --debug|WARNING:|Hang tight|\.\.\.Unable to get).*$|^Error: ", re.MULTILINE
+)
 _UNSERVED = re.compile(r'no matches for kind "([^"]+)" in version "([^"]+)"')
 
 

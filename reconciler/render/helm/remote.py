@@ -130,6 +130,7 @@ def _pull(remote: Remote, settings: Helm, login: tuple[str, ...], origin: Origin
                 cwd=folder,
                 env=environment,
                 origin=origin,
+                explains_on_stdout=True,
                 pass_fds=descriptors,
             )
 

@@ -38,8 +38,12 @@ _DECODER = json.JSONDecoder(
 
 def json_values(text: str) -> Iterator[tuple[Any, int, int]]:
     """Each value with its start and end. Raises JSONDecodeError, or ValueError for a refusal."""
-    end = 0
+    if limits.surely_too_many_parts(text):
+        raise ValueError(limits.TOO_MANY_PARTS)
+    end = count = 0
     while match := _NEXT_VALUE.search(text, end):
+        if (count := count + 1) > limits.MAX_OBJECTS:
+            raise ValueError(limits.TOO_MANY)
         try:
             value, end = _DECODER.raw_decode(text, match.start())
         except RecursionError:

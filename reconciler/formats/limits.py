@@ -14,4 +14,10 @@ MAX_ALIAS_RATIO = 200
 
 TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // MIB} MiB"
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+TOO_MANY_PARTS = f"more than the limit of {MAX_DOCUMENT_PARTS:,} keys and values; split it"
 TOO_MANY = f"more than the limit of {MAX_OBJECTS:,} objects"
+
+
+def surely_too_many_parts(text: str) -> bool:
+    """Spots dense brackets and commas, which cost far more memory than text, without parsing."""
+    return len(text) > MAX_DOCUMENT_PARTS and sum(map(text.count, ",[]{}")) > MAX_DOCUMENT_PARTS

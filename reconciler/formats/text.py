@@ -3,14 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from reconciler.formats import limits
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Origin
 
 _SEPARATOR = re.compile(r"\n(?:%(?:YAML|TAG) .*\n){0,9}\ufeff?---(?=[\s#])")
-_DIRECTIVES = re.compile(r"(?:(?:%.*|#.*|\s?)\n)*?%(?:YAML|TAG) .*\n---")
-_MARK_AT_START = re.compile(r"\A\ufeff|(?<=\A---\n)\ufeff|(?<=\A---\r\n)\ufeff")
+_DIRECTIVES = re.compile(r"(?:(?:#.*)?\n)*+(?:%.*\n)++---")
+_MARK_AT_START = re.compile(r"\A\ufeff|(?<=\A---\n)\ufeff")
 
 
 def decode(data: bytes | str, file: str) -> str:
@@ -28,14 +29,13 @@ def decode(data: bytes | str, file: str) -> str:
 
 def pieces(text: str) -> Iterator[tuple[str, int]]:
     """Each piece and its first line. kubectl, too, splits first and ends each with a line break."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     text += "" if text.endswith("\n") else "\n"
     start, line = 0, 1
     directives = _DIRECTIVES.match(text)
-    ends = (
-        match.start() + 1
-        for match in _SEPARATOR.finditer(text, directives.end() if directives else 0)
-    )
-    for end in (*ends, len(text)):
+    separators = _SEPARATOR.finditer(text, directives.end() if directives else 0)
+    for end in chain((match.start() + 1 for match in separators), [len(text)]):
         piece = text[start:end]
         if piece.startswith("---#"):
             piece = "--- " + piece[3:]

@@ -80,6 +80,8 @@ class Builder:
         self._events: Iterator[Any] = iter(())
 
     def documents(self, text: str) -> list[Document]:
+        if limits.surely_too_many_parts(text):
+            raise Refusal(limits.TOO_MANY_PARTS)
         allowed = self.alias_bytes + limits.MAX_ALIAS_RATIO * len(text)
         self._alias_limit = min(allowed, limits.MAX_ALIAS_BYTES)
         self._events = islice(iter(CParser(text).get_event, None), limits.MAX_DOCUMENT_PARTS)
@@ -92,12 +94,12 @@ class Builder:
                 found.append(Document(value, line, tuple(at - line for at in self._item_lines)))
             elif type(event) is StreamEndEvent:
                 return found
-        raise _too_many_parts()
+        raise Refusal(limits.TOO_MANY_PARTS)
 
     def _next(self) -> Any:
         for event in self._events:
             return event
-        raise _too_many_parts()
+        raise Refusal(limits.TOO_MANY_PARTS)
 
     def _node(self, event: Any, depth: int, lines: list[int] | None = None) -> Any:
         """Any value at all. `_mapping` takes short cuts for the usual ones."""
@@ -134,7 +136,7 @@ class Builder:
             if lines is not None:
                 lines.append(event.start_mark.line)
             result.append(self._node(event, depth))
-        raise _too_many_parts()
+        raise Refusal(limits.TOO_MANY_PARTS)
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         if depth > limits.MAX_DEPTH:
@@ -163,7 +165,7 @@ class Builder:
                     result[key] = self._node(event, depth, lines)
             except ValueError as error:
                 raise Refusal(str(error), start.start_mark.line) from None
-        raise _too_many_parts()
+        raise Refusal(limits.TOO_MANY_PARTS)
 
     def _alias(self, anchor: str, depth: int) -> Any:
         if anchor not in self._anchors:
@@ -204,7 +206,3 @@ def _merge(result: dict[str, Any], value: Any, merged: set[str]) -> set[str]:
         merged.update(key for key in source if key not in result)
         result.update(source)
     return merged
-
-
-def _too_many_parts() -> Refusal:
-    return Refusal(f"a document has more than {limits.MAX_DOCUMENT_PARTS:,} parts; split it")

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from json import JSONDecodeError
 from typing import Any, Protocol
 
@@ -26,7 +27,16 @@ from reconciler.model.objects import Origin
 __all__ = ["Document", "Memo", "gc_paused", "read_documents", "read_value"]
 
 _JSON_START = re.compile(r"\s*[{\[]")
-_ESCAPED_SLASH = re.compile(r"(?<!\\)(?:\\\\)*\\/")
+_ESCAPED_SLASH = re.compile(r"(?<!\\)(?:\\\\)*+\\/")
+# The usual causes of a syntax error, by what stands near it.
+_HINTS = {
+    r"^<{7} ": "resolve the merge conflict",
+    r"^```": "remove the Markdown fence",
+    r"^\s{0,80}(?://|/\*).*\n\s{0,80}[\"{]": "JSON has no comments",
+    r":\xa0|^ *\xa0|\xa0:": "replace the no-break space with a plain one",
+    r"^ *\t": "indent with spaces, not tabs",
+    r"^ *\{%|^ *\{\{": "only files ending in .j2 are templates",
+}
 
 
 class Memo(Protocol):
@@ -99,12 +109,11 @@ def _read_json(text: str, file: str) -> list[Document]:
                 found.append(
                     Document(value, line, json_item_offsets(text[start:end]) if is_list else ())
                 )
-            if len(found) > limits.MAX_OBJECTS:
-                raise ValueError(limits.TOO_MANY)
     except JSONDecodeError:
         raise
     except ValueError as error:
-        _read_yaml_for_line(text, file, str(error))
+        if str(error).startswith("duplicate"):
+            _read_yaml_for_line(text, file, str(error))
         raise ReconcilerError(str(error), Origin(file)) from None
     return found
 
@@ -166,11 +175,9 @@ def _explain(error: MarkedYAMLError, piece: str, first_line: int) -> tuple[str, 
     message = f"not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != offset:
         message += f" {error.context} from line {first_line + error.context_mark.line}"
-    lines = piece.split("\n", offset + 1)
-    if offset < len(lines) and lines[offset].lstrip(" ").startswith("\t"):
-        message += "; indent with spaces, not tabs"
-    elif re.search(r"^<{7} ", piece, re.MULTILINE):
-        message += "; resolve the merge conflict"
+    nearby = "\n".join(piece.split("\n", offset + 2)[max(offset - 3, 0) : offset + 2])
+    hints = (hint for cause, hint in _HINTS.items() if re.search(cause, nearby, re.MULTILINE))
+    message = "; ".join([message, *islice(hints, 1)])
     return message, min(offset, piece.count("\n") - 1)
 
 

@@ -50,7 +50,8 @@ def _inside(root: Path, path: Path) -> Path:
         real = os.path.realpath(path)
     except (ValueError, RecursionError):
         raise ReconcilerError(f"{name_of(root, path)!r} is not a usable path") from None
-    top = os.path.realpath(root).rstrip(os.sep)
+    # A real path that starts with the root shows that the root is real too.
+    top = str(root) if real.startswith(f"{root}/") else os.path.realpath(root).rstrip(os.sep)
     if not f"{real}{os.sep}".startswith(f"{top}{os.sep}"):
         remedy = "Keep files and the targets of links inside it."
         raise ReconcilerError("leads outside the repo", Origin(name_of(root, path)), remedy=remedy)

@@ -1,4 +1,4 @@
-"""Renders one YAML or JSON file, encrypted or not."""
+"""Renders one YAML, JSON or Jinja file, encrypted or not."""
 
 from pathlib import Path
 
@@ -12,6 +12,10 @@ from reconciler.settings.schema import App
 
 def render_file(path: Path, request: Request, memo: Memo | None = None) -> Rendered:
     name = checkout.name_of(request.root, path)
+    if name.lower().endswith(".j2"):
+        from reconciler.render.jinja.templates import render_templates
+
+        return render_templates([path], request)
     return render_text(checkout.read(request.root, path), name, request.app, memo)
 
 

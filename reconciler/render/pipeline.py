@@ -28,8 +28,7 @@ def render(request: Request) -> Rendered:
     problems = Problems()
     rendered = Rendered()
     try:
-        with gc_paused():
-            rendered = render_sources(request, problems)
+        rendered = render_sources(request, problems)
         # With a file missing, an expansion would report faults that are not there.
         if not problems:
             for expand in (_expand_templates, _expand_routers, _apply_edits):

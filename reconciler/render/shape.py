@@ -54,7 +54,8 @@ def _check_name(body: Obj, metadata: Obj, origin: Origin) -> None:
         remedy = "Give it a name: an object that is named anew on each pass cannot be tracked."
         raise ReconcilerError(f"{body['kind']} has generateName and no name", origin, None, remedy)
     if not name:
-        raise ReconcilerError(f"{body['kind']} has no metadata.name", origin, remedy="Add one.")
+        remedy = "For a list, write `kind: List`." if "items" in body else "Add one."
+        raise ReconcilerError(f"{body['kind']} has no metadata.name", origin, remedy=remedy)
     for field, value in (("name", name), ("namespace", metadata.get("namespace") or "")):
         # Either becomes one segment of a URL.
         if value in (".", "..") or "/" in value or "%" in value:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reconciler.formats import limits
+from reconciler.formats.yaml_reader import gc_paused
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Origin
 from reconciler.render import checkout
@@ -38,30 +39,41 @@ def render_sources(request: Request, problems: Problems) -> Rendered:
 
 
 def _render_paths(paths: list[Path], request: Request, problems: Problems) -> list[Rendered]:
-    cache = ParseCache(request)
+    """Files, then folders, then templates."""
+    files: list[Path] = []
     templates: list[Path] = []
-    parts: list[Rendered] = []
-    count = 0
+    folders: dict[Path, Renderer] = {}
     for path in paths:
-        name = checkout.name_of(request.root, path)
         folder = path.parent if path.name.lower() in _FOLDER_MARKERS else path
+        if renderer := _renderer_of(folder):
+            folders[folder] = renderer
+        else:
+            (templates if path.name.lower().endswith(".j2") else files).append(path)
+    with gc_paused():
+        parts = _render_files(files, request, problems)
+    for folder, renderer in folders.items():
         with problems:
-            if renderer := _renderer_of(folder):
-                parts.append(renderer.render(folder, request))
-            elif name.lower().endswith(".j2"):
-                templates.append(path)
-                continue
-            else:
-                parts.append(render_file(path, request, cache))
-            count += len(parts[-1].manifests)
-        if count > limits.MAX_OBJECTS:
-            raise ReconcilerError(limits.TOO_MANY, Origin(name), remedy="Split the app.")
-    cache.save()
+            parts.append(renderer.render(folder, request))
     if templates:
         from reconciler.render.jinja.templates import render_templates
 
         with problems:
             parts.append(render_templates(templates, request))
+    return parts
+
+
+def _render_files(paths: list[Path], request: Request, problems: Problems) -> list[Rendered]:
+    cache = ParseCache(request)
+    parts: list[Rendered] = []
+    count = 0
+    for path in paths:
+        with problems:
+            parts.append(render_file(path, request, cache))
+            count += len(parts[-1].manifests)
+        if count > limits.MAX_OBJECTS:
+            origin = Origin(checkout.name_of(request.root, path))
+            raise ReconcilerError(limits.TOO_MANY, origin, remedy="Split the app.")
+    cache.save()
     return parts
 
 

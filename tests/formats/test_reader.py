@@ -95,6 +95,10 @@ def test_json_with_what_yaml_refuses_and_several_values():
         (b"a: 1\nb: MARKER\xe9\n", "f.yaml:2: not UTF-8"),
         ('{"a": "MARKER\\ud83c"}', "surrogate"),
         ('{"a": 1e999}', "infinity"),
+        ("a: 1\nb:\xa0MARKER\nc: 1\n", "no-break space"),
+        ("a: 1\n<<<<<<< HEAD\nb: MARKER\n", "merge conflict"),
+        ("a: 1\n{% if MARKER %}\n", "ending in .j2"),
+        ('// note\n{\n"a": "MARKER"}', "JSON has no comments"),
         ("<<: MARKER\n", "<< takes a mapping"),
     ],
 )
@@ -123,7 +127,8 @@ def test_limits(monkeypatch):
     assert len(values("a: 1\n---\n" * 3)) == 3
     assert "objects" in refusal("a: 1\n---\n" * 4)
     assert "objects" in refusal("{}" * 4)
-    assert "parts" in refusal(f"a: [{'1, ' * 30}]")
+    for many in (f"a: [{'1, ' * 30}]", "- 1\n" * 30, str([1] * 30)):
+        assert "keys and values" in refusal(many)
 
 
 @pytest.mark.parametrize("form", ["yaml", "json"])

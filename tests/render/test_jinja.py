@@ -9,7 +9,7 @@ from reconciler.render.interface import Request
 from reconciler.render.jinja import templates
 from reconciler.render.pipeline import render
 from reconciler.settings.schema import App, Cluster
-from tests.support.rendering import names, refusal, rendered, write
+from tests.support.rendering import names, obj, refusal, rendered, write
 
 HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n"
 VARS = """\
@@ -208,3 +208,10 @@ def test_a_looked_up_manifest_stays_and_an_included_one_is_only_a_part(tmp_path)
     }
     assert names(rendered(tmp_path, files)) == ["c", "d", "e", "f"]
     assert refusal(tmp_path, {"c.j2": HEAD + "  a: b: c"}).startswith("c.j2:5: not valid YAML")
+
+
+def test_a_process_template_may_name_a_jinja_file(tmp_path):
+    template = obj("Template", "t", api="template.openshift.io/v1", objects=[obj("Pod", "{{ x }}")])
+    instance = obj("ProcessTemplate", "p", api="reconciler.dev/v1", spec={"file": "t.yaml.j2"})
+    files = {"t.yaml.j2": template, "p.yaml": instance}
+    assert names(rendered(tmp_path, files, vars={"x": "web"})) == ["web"]

@@ -17,8 +17,8 @@ _FORMS = {
 }
 _BASE64_FIELDS = {"Secret": "data", "ConfigMap": "binaryData"}
 _REMEDY = (
-    "Decrypted are whole files, values tagged !vault and files with their `sops` section, "
-    "as manifests or vars_files, and not inside a kustomization or chart."
+    "Tag the value !vault, keep the file's `sops` section, or encrypt a whole manifest, "
+    "vars file or values file."
 )
 
 

@@ -60,6 +60,12 @@ def test_stored_value_survives_a_move_and_a_renamed_object(render):
     assert passwords(renamed) == {"other": passwords(first)["db"]}
 
 
+def test_a_given_value_replaces_the_stored_one(render):
+    stored = render({"t.yaml": DB}).generated
+    stored |= render({"t.env": f"P={OLD}"}, stored).generated
+    assert passwords(render({"t.env": None}, stored)) == {"db": OLD}
+
+
 def test_copies_of_a_template_keep_their_own_values(render):
     first = render({"b.yaml": DB})
     both = render({"a.yaml": DB, "a.env": "NAME=copy"}, first.generated)

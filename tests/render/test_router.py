@@ -263,6 +263,9 @@ def test_stats_password_is_stored_or_recovered(render, kubectl, namespace):
 
     first = render(router(), namespace=namespace)
     assert password(first.generated) == environment(first)["STATS_PASSWORD"] != password()
+    view = SandboxView(kubectl, first.generated)
+    given = render(router(statsPassword="dummy0"), namespace=namespace, view=view)
+    assert password(first.generated | given.generated) == "dummy0"
     kubectl.apply(secret("edge-credentials", **{"stats-password": "dummy1"}), namespace=namespace)
     assert password() == "dummy1"
     old = by_name(render(router(workload="DeploymentConfig"), namespace=namespace))

@@ -32,9 +32,18 @@ class Ledger:
 
     def stored_for_another_holder(self, key: str) -> str | None:
         """The value of the same parameter and instance, from before its object was renamed."""
-        prefix = key.rpartition(".")[0] + "."
-        values = {value for other, value in self.stored.items() if other.startswith(prefix)}
+        values = {self.stored[other] for other in self._keys_like(key)}
         return values.pop() if len(values) == 1 else None
+
+    def _keys_like(self, key: str) -> list[str]:
+        prefix = key.rpartition(".")[0] + "."
+        return [other for other in self.stored if other.startswith(prefix)]
+
+    def supersede(self, key: str, value: str, any_holder: bool) -> None:
+        """A given value replaces a stored one, which else would return when it is taken away."""
+        for other in self._keys_like(key):
+            if any_holder or other == key:
+                self.keep(other, value)
 
     def keep(self, key: str, value: str) -> None:
         self.generated[key] = value

@@ -1,6 +1,7 @@
 """The value of each parameter of an instance: given, default, stored, recovered or newly drawn."""
 
 import json
+from collections.abc import Iterable
 from functools import cache
 
 from reconciler.model.errors import Problem, ReconcilerError
@@ -64,6 +65,7 @@ class Generator:
 
     def settle(self, values: dict[str, str], expressions: dict[str, Expression]) -> dict[str, str]:
         """Leaves out what an absent instance never had. Raises ValueError."""
+        self._supersede(values)
         if not expressions:
             return {}
         keys = self._keys(values, expressions)
@@ -81,6 +83,13 @@ class Generator:
         self._note(keys, found)
         return found
 
+    def _supersede(self, values: dict[str, str]) -> None:
+        parameters = self._instance.template.parameters
+        given = [name for name, value in values.items() if value and parameters[name].generate]
+        if given and self._instance.state == "present":
+            for name, key in self._keys(values, given).items():
+                self._ledger.supersede(key, values[name], any_holder=self._unique)
+
     def _note(self, keys: dict[str, str], found: dict[str, str]) -> None:
         if self._instance.state == "rendered":
             self._ledger.secrets.update(found.values())
@@ -92,7 +101,7 @@ class Generator:
                 raise ValueError("another instance has the same name and objects. Rename one.")
             self._ledger.keep(keys[name], value)
 
-    def _keys(self, values: dict[str, str], expressions: dict[str, Expression]) -> dict[str, str]:
+    def _keys(self, values: dict[str, str], names: Iterable[str]) -> dict[str, str]:
         template = self._instance.template
         holders: dict[str, list[tuple[bool, str]]] = {}
         for place, written in template.objects.items():
@@ -103,7 +112,7 @@ class Generator:
             for _, name in references([written, template.labels]):
                 holders.setdefault(name, []).append((body["kind"] != "Secret", holder))
         title = self._instance.title
-        return {n: storage_key(n, title, min(holders[n])[1]) for n in expressions if n in holders}
+        return {n: storage_key(n, title, min(holders[n])[1]) for n in names if n in holders}
 
     def _recover(
         self, values: dict[str, str], expressions: dict[str, Expression], found: dict[str, str]

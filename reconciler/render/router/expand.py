@@ -70,7 +70,7 @@ def _parts(
         f5_key=pem_text("privateKeyFile", f5.privateKeyFile, read)
         if f5 and f5.privateKeyFile
         else None,
-        stats_password=spec.statsPassword or stats_password(router, request.view, ledger),
+        stats_password=stats_password(router, request.view, ledger),
     )
     hidden = [router.stats_password, router.f5_key, f5 and f5.password]
     hidden += [router.certificate.key] if router.certificate else []

@@ -1,4 +1,4 @@
-"""The stats password of a router that names none: generated once, or taken from the live router."""
+"""The stats password of a router: given, generated once, or taken from the live router."""
 
 from reconciler.model.fields import dig
 from reconciler.model.objects import Key, Obj
@@ -12,6 +12,9 @@ from reconciler.render.router.objects import STATS_PASSWORD_KEY, WORKLOADS, Rout
 def stats_password(router: Router, view: ClusterView | None, ledger: Ledger) -> str:
     """Raises ValueError."""
     key = storage_key("statsPassword", f"Router {router.name}", router.namespace)
+    if given := router.spec.statsPassword:
+        ledger.supersede(key, given, any_holder=False)
+        return given
     password = (
         ledger.stored.get(key)
         or (_in_use(router, view) if view else None)

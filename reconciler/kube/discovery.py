@@ -49,6 +49,21 @@ EVENTS = Resource("", "v1", "Event", "events")
 LEASES = Resource("coordination.k8s.io", "v1", "Lease", "leases")
 
 
+# Other groups under k8s.io, such as Gateway API's, come from CRDs.
+_BUILT_IN_GROUPS = frozenset(
+    f"{name}.k8s.io"
+    for name in (
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates"),
+        *("coordination", "discovery", "events", "flowcontrol.apiserver", "networking", "node"),
+        *("rbac.authorization", "resource", "scheduling", "storage"),
+    )
+)
+
+
+def is_built_in(group: str) -> bool:
+    return "." not in group or group in _BUILT_IN_GROUPS
+
+
 class Catalog:
     """One reading of discovery. Where a kind has several versions, the preferred comes first."""
 
@@ -111,7 +126,7 @@ class Catalog:
                 f"the cluster has no kind {name!r}", remedy=suggest(name, plurals)
             )
         first = matches[0]
-        if len(matches) > 1 and "." in first.group and not first.group.endswith(".k8s.io"):
+        if len(matches) > 1 and not is_built_in(first.group):
             choices = " or ".join(f"{found.plural}.{found.group}" for found in matches)
             raise ReconcilerError(f"{name!r} names several kinds", remedy=f"Say {choices}.")
         return first

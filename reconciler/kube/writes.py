@@ -69,8 +69,11 @@ async def delete(
         "propagationPolicy": "Background",
         "dryRun": ["All"] if dry_run else [],
     }
+    # The server obeys the body. The query is what an audit log shows.
+    query = {"dryRun": "All"} if dry_run else None
+    path = resource.path(key.namespace, key.name)
     try:
-        reply = await client.request("DELETE", resource.path(key.namespace, key.name), body=options)
+        reply = await client.request("DELETE", path, query=query, body=options)
     except ApiError as error:
         replaced = error.conflict and "UID" in error.message
         if error.missing or replaced:

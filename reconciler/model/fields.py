@@ -6,10 +6,11 @@ The writers return a copy that shares every untouched branch with the original.
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from reconciler.model.objects import FieldPath
 
+_Tree = TypeVar("_Tree")
 _STEP = re.compile(r"""\[(-?\d+)\]|\["([^"]*)"\]|\['([^']*)'\]|(?:^\.?|\.)((?:\\.|[^.\[\]\\])+)""")
 _PLAIN = re.compile(r"[\w-]+")
 
@@ -53,8 +54,12 @@ def dig(value: Any, *path: str | int) -> Any:
     return value
 
 
-def with_field(value: Any, path: FieldPath, new: Any) -> Any:
+def with_field(value: _Tree, path: FieldPath, new: Any) -> _Tree:
     """Sets a field, making missing mappings. Raises ValueError where the path cannot exist."""
+    return cast(_Tree, _with_field(value, path, new))
+
+
+def _with_field(value: Any, path: FieldPath, new: Any) -> Any:
     if not path:
         return new
     step = path[0]
@@ -63,20 +68,20 @@ def with_field(value: Any, path: FieldPath, new: Any) -> Any:
     if not _has(value, step) and not (isinstance(step, str) and isinstance(value, dict)):
         raise ValueError(f"there is no place for {format_path(path)}")
     copy = value.copy()
-    copy[step] = with_field(dig(value, step), path[1:], new)
+    copy[step] = _with_field(dig(value, step), path[1:], new)
     return copy
 
 
-def without_field(value: Any, path: FieldPath) -> Any:
+def without_field(value: _Tree, path: FieldPath) -> _Tree:
     step = path[0]
     if not _has(value, step):
         return value
-    copy = value.copy()
+    copy: Any = cast(Any, value).copy()
     if len(path) == 1:
         del copy[step]
     else:
-        copy[step] = without_field(value[step], path[1:])
-    return copy
+        copy[step] = without_field(copy[step], path[1:])
+    return cast(_Tree, copy)
 
 
 def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:

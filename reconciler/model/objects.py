@@ -36,6 +36,9 @@ def group_of(api_version: str) -> str:
 
 
 SECRET = ("", "Secret")
+SERVICE = ("", "Service")
+JOB = ("batch", "Job")
+CLAIM = ("", "PersistentVolumeClaim")
 NAMESPACE = ("", "Namespace")
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 

@@ -50,6 +50,8 @@ class Change:
     # For a repair of drift: the field managers that touched the object, the latest first.
     drifted_by: tuple[str, ...] = ()
     drift: bool = False
+    # For a held change: what an approval would let happen.
+    held_action: Action | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,8 @@ class Result:
     revision: str = ""
     dry_run: bool = False
     changes: tuple[Change, ...] = ()
+    # Drift that was found and, with self_heal off, left as it is.
+    unrepaired: tuple[Change, ...] = ()
     unchanged: int = 0
     errors: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
@@ -78,6 +82,8 @@ class Result:
     health: Health | None = None
     # Names exactly the held changes, for `approve --id`.
     approval_id: str = ""
+    # A wait was cut short for a newer pass, which finishes the job.
+    superseded: bool = False
     seconds: dict[str, float] = field(default_factory=dict)
 
     @property

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from reconciler.model.objects import Key
-from reconciler.record.state import Entry, Hold, Member, Orders, Pause, Record, Source
+from reconciler.record.state import Entry, Hold, Member, Orders, Pause, Record, Release, Source
 
 FORMAT = 1
 # Far above the largest real record, and keeps a damaged one from filling memory.
@@ -46,6 +46,9 @@ def decode_record(data: bytes) -> Record:
     stored["source"] = Source(**_with_tuples(stored["source"]))
     stored["members"] = {Key(*row[:4]): _member(row) for row in stored["members"]}
     stored["held"] = tuple(Hold(**{**hold, "key": Key(*hold["key"])}) for hold in stored["held"])
+    stored["releases"] = {
+        name: Release(**_with_tuples(release)) for name, release in stored["releases"].items()
+    }
     stored["history"] = tuple(Entry(**_with_tuples(entry)) for entry in stored["history"])
     return Record(**stored)
 

@@ -53,6 +53,14 @@ class Hold:
 
 
 @dataclass(frozen=True, slots=True)
+class Release:
+    """A chart's last render, and those of its hooks that have yet to succeed."""
+
+    digest: str
+    due: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     """One pass that changed something or ended differently from the one before."""
 
@@ -79,8 +87,7 @@ class Record:
     # Files that held objects. One that suddenly holds none is broken, and is not to be skipped.
     files: tuple[str, ...] = ()
     held: tuple[Hold, ...] = ()
-    # For each chart release, the digest of the render whose hooks have all run.
-    releases: dict[str, str] = field(default_factory=dict)
+    releases: dict[str, Release] = field(default_factory=dict)
     history: tuple[Entry, ...] = ()
 
     @property

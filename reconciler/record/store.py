@@ -33,6 +33,10 @@ class ChangedMeanwhileError(ReconcilerError):
     """Another writer got there first; read again and start over."""
 
 
+class RecordForbiddenError(ReconcilerError):
+    pass
+
+
 class Store:
     """After `load`: `record` is None when there is none, or when it is `damaged`."""
 
@@ -191,7 +195,7 @@ def explaining_refusal(namespace: str) -> Iterator[None]:
     except ApiError as error:
         if not error.lacks_permission:
             raise
-        raise ReconcilerError(
+        raise RecordForbiddenError(
             f"cannot keep the record in namespace {namespace}: {error.message}",
             remedy="Set record_namespace (--record-namespace) to a namespace where these "
             "credentials may manage Secrets and Leases.",

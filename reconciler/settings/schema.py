@@ -15,6 +15,8 @@ Seconds = Annotated[float, "duration"]
 Texts = Annotated[tuple[str, ...], "one or many"]
 
 DEFAULT_RECORD_NAMESPACE = "reconciler-system"
+# The key, in Config.apps, of an app given on the command line. No config file can use it.
+AD_HOC = ""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,16 @@ class HealthRule:
 
 
 @dataclass(frozen=True)
+class Window:
+    """A time, starting at each moment of a cron schedule, in which commits may or may not land."""
+
+    schedule: str
+    duration: Seconds
+    kind: Literal["allow", "deny"] = "allow"
+    timezone: str = "UTC"
+
+
+@dataclass(frozen=True)
 class App:
     name: str = ""  # In the file, the key under `apps`.
 
@@ -107,6 +119,10 @@ class App:
     edits: tuple[Edit, ...] = ()
 
     adopt: bool = False
+    approval: Literal["automatic", "manual"] = "automatic"
+    self_heal: bool = True
+    windows: tuple[Window, ...] = ()
+    service_account: str | None = None  # `name` in the app's namespace, or `namespace/name`.
     on_error: Literal["stop", "continue"] = "stop"
     validate: Validation = Validation()
     wait_sleep: Seconds = 5

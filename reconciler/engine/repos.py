@@ -1,0 +1,69 @@
+"""Fetches and renders off the event loop. Apps that share a repo and ref share a fetch."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from reconciler.render.interface import ClusterView, Rendered, Request
+from reconciler.render.pipeline import render
+from reconciler.settings.schema import App, Cluster, Git
+from reconciler.source.sources import Revision, Sources
+
+RepoKey = tuple[str, str | None, Git]
+
+# Most of these threads wait for a child process. Dead remotes must not use up the ones that render.
+_FETCHERS = 32
+_RENDERERS = 8
+
+
+def repo_key(app: App) -> RepoKey:
+    return app.repo, app.ref, app.git
+
+
+class Repos:
+    def __init__(self, state_dir: Path) -> None:
+        self.sources = Sources(state_dir / "git")
+        self._cache_dir = state_dir / "renders"
+        self._heads: dict[RepoKey, asyncio.Future[Revision]] = {}
+        self._fetchers = ThreadPoolExecutor(_FETCHERS, "fetch")
+        self._renderers = ThreadPoolExecutor(_RENDERERS, "render")
+
+    def fetch(self, app: App) -> "asyncio.Future[Revision]":
+        """Asks the remote now. Until `publish`, passes go on with the head that they know."""
+        future = asyncio.wrap_future(self._fetchers.submit(self.sources.fetch, app))
+        future.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return future
+
+    def publish(self, app: App, head: "asyncio.Future[Revision]") -> None:
+        self._heads[repo_key(app)] = head
+
+    def prefetch(self, app: App) -> None:
+        if repo_key(app) not in self._heads:
+            self.publish(app, self.fetch(app))
+
+    async def head(self, app: App) -> Revision:
+        """The last fetch's answer, or its failure. The first call starts one."""
+        self.prefetch(app)
+        return await asyncio.shield(self._heads[repo_key(app)])
+
+    def forget(self, app: App) -> None:
+        self._heads.pop(repo_key(app), None)
+
+    async def pinned(self, app: App, commit: str) -> Revision:
+        return await asyncio.wrap_future(self._fetchers.submit(self.sources.pinned, app, commit))
+
+    async def render(
+        self, app: App, revision: Revision, cluster: Cluster, view: ClusterView | None
+    ) -> Rendered:
+        def work() -> Rendered:
+            with self.sources.checkout(app, revision) as root:
+                return render(Request(root, app, cluster, view, self._cache_dir))
+
+        return await asyncio.wrap_future(self._renderers.submit(work))
+
+    def close(self) -> None:
+        from reconciler.source.git import interrupt
+
+        interrupt()
+        for pool in (self._fetchers, self._renderers):
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,53 @@
+"""All that the planner is given for one pass."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+
+from reconciler.kube.connection import Connection
+from reconciler.kube.discovery import Catalog
+from reconciler.model.objects import Key
+from reconciler.plan.compare import Comparer
+from reconciler.plan.live import Live
+from reconciler.plan.marks import Owner
+from reconciler.record.state import Orders, Record, Source
+from reconciler.settings.schema import App
+
+
+@dataclass(frozen=True)
+class Siblings:
+    """What the other apps of this cluster want now, by their owner ids."""
+
+    wanted: Mapping[Key, str] = field(default_factory=dict)
+    rendered: frozenset[str] = frozenset()
+    # Apps of the same repo that do not render, so that anything may have moved to them.
+    broken: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Context:
+    app: App
+    connection: Connection
+    catalog: Catalog
+    owner: Owner
+    live: Live
+    source: Source
+    # None when there is none, or it cannot be read.
+    record: Record | None
+    record_damaged: bool
+    orders: Orders
+    # Asked for only when an object may be moving, since it renders those apps.
+    siblings: Callable[[], Awaitable[Siblings]]
+    # Whether another app in this process has already laid claim to a key. Cheap, and may be stale.
+    contested: Callable[[Key], bool]
+    dry_run: bool = False
+    # In a dry run: an app that this one depends on has changes that would come first.
+    follows_changes: bool = False
+    full: bool = False
+    # Why no commit may land now (a pause, a sync window); empty when one may.
+    closed: str = ""
+
+    @property
+    def comparer(self) -> Comparer:
+        validation = self.app.validate
+        lenient = not (validation.strict and validation.fail_on_error)
+        return Comparer(self.connection.client, self.owner, lenient)

@@ -1,0 +1,75 @@
+"""Results for a terminal. Colour is always there; click strips it where it is not wanted."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from click import style
+
+from reconciler.model.errors import Problem
+from reconciler.model.results import Action, Change, Outcome, Result
+from reconciler.report.wording import PAST, diff_lines, printable, summary, why
+
+_LOOK = {
+    Action.CREATE: ("+", "green"),
+    Action.UPDATE: ("~", "yellow"),
+    Action.RECREATE: ("±", "magenta"),
+    Action.DELETE: ("-", "red"),
+    Action.HELD: ("!", "magenta"),
+}
+_SIGN_COLOURS = {"+": "green", "-": "red", "~": "yellow", " ": None}
+_OUTCOME_COLOURS = {Outcome.OK: "green", Outcome.HELD: "magenta", Outcome.FAILED: "red"}
+_NEW_OBJECT_LINES = 30
+_SKIPPED_SHOWN = 10
+
+
+def results_text(results: Iterable[Result], *, verbose: bool = False) -> str:
+    return "\n\n".join("\n".join(_result_lines(result, verbose)) for result in results)
+
+
+def problem_line(level: str, problem: Problem) -> str:
+    colour = {"error": "red", "warning": "yellow"}.get(level)
+    return f"{style(f'{level}:', fg=colour, bold=True)} {printable(str(problem))}"
+
+
+def _result_lines(result: Result, verbose: bool) -> Iterator[str]:
+    for change in result.changes:
+        yield from _change_lines(change, result.dry_run, verbose)
+    if skipped := result.skipped_files:
+        shown = skipped if verbose else skipped[:_SKIPPED_SHOWN]
+        more = f" and {len(skipped) - len(shown)} more" if len(shown) < len(skipped) else ""
+        yield problem_line("note", Problem(f"skipped, with no objects: {', '.join(shown)}{more}"))
+    yield from (problem_line("note", note) for note in result.notes)
+    yield from (problem_line("warning", warning) for warning in result.warnings)
+    yield from (problem_line("error", error) for error in result.errors)
+    if result.approval_id:
+        after = "After a sync, approve" if result.dry_run else "Approve"
+        yield f"{after} with: {style(approve_command(result), bold=True)}"
+    yield _closing_line(result)
+
+
+def approve_command(result: Result) -> str:
+    return f"reconciler approve {result.app} --id {result.approval_id}"
+
+
+def _closing_line(result: Result) -> str:
+    title = style(result.app, bold=True, fg=_OUTCOME_COLOURS[result.outcome])
+    revision = f" at {result.revision[:8]}" if result.revision else ""
+    cluster = f" on {result.cluster}" if result.cluster else ""
+    health = f"; {result.health}" if result.health else ""
+    return f"{title}{revision}{cluster}: {summary(result)}{health}"
+
+
+def _change_lines(change: Change, dry_run: bool, verbose: bool) -> Iterator[str]:
+    sign, colour = _LOOK[change.action]
+    verb = change.action.value if dry_run else PAST[change.action]
+    if change.held_action:
+        verb = f"held {change.held_action}"
+    heading = style(printable(f"{sign} {verb} {change.key}"), fg=colour, bold=True)
+    details = "; ".join(str(part) for part in (why(change), change.origin) if part)
+    yield f"{heading}  {style(printable(details), dim=True)}" if details else heading
+    lines = diff_lines(change)
+    limit = _NEW_OBJECT_LINES if change.action is Action.CREATE and not verbose else None
+    for mark, line in islice(lines, limit):
+        yield style(printable(f"    {mark} {line}"), fg=_SIGN_COLOURS[mark])
+    if rest := sum(1 for _ in lines):
+        yield style(f"      … {rest} more lines (-v shows them)", dim=True)

@@ -1,0 +1,36 @@
+"""Which clusters each app goes to, and where its record is kept there."""
+
+from typing import NamedTuple
+
+from reconciler.model.errors import ReconcilerError
+from reconciler.settings.schema import App, Config
+
+
+class Slot(NamedTuple):
+    """An app and one of its clusters, by their keys in the config."""
+
+    app: str
+    cluster: str
+
+
+def clusters_of(config: Config, app: App) -> tuple[str, ...]:
+    """An app that names no cluster is never sent to one by a guess among several."""
+    if app.cluster:
+        return app.cluster
+    for name in ("", "default", *(config.clusters if len(config.clusters) == 1 else ())):
+        if name in config.clusters:
+            return (name,)
+    raise ReconcilerError(
+        f"app {app.name} names no cluster",
+        remedy=f"Set its cluster to one of: {', '.join(config.clusters)}.",
+    )
+
+
+def slots_of(config: Config) -> list[Slot]:
+    apps = config.apps.items()
+    return [Slot(name, cluster) for name, app in apps for cluster in clusters_of(config, app)]
+
+
+def record_namespace(config: Config, slot: Slot) -> str:
+    app, cluster = config.apps.get(slot.app, App()), config.clusters[slot.cluster]
+    return app.record_namespace or cluster.record_namespace or config.record_namespace

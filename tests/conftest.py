@@ -8,6 +8,7 @@ import pytest
 from reconciler.model.errors import ReconcilerError
 from reconciler.sandbox import tools
 from reconciler.sandbox.control_plane import Sandbox
+from tests.support.cli import App
 from tests.support.cluster import Audit, Kubectl
 
 MACHINE_SETTINGS = ("K8S_AUTH_", "KUBERNETES_", "KUBECTL_", "RECONCILER_", "HELM_KUBE")
@@ -58,3 +59,8 @@ def render_tools():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(folder), prepend=os.pathsep)
         yield folder
+
+
+@pytest.fixture
+def app(sandbox, namespace, tmp_path):
+    return App(tmp_path, sandbox.kubeconfig, namespace)

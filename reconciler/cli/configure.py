@@ -1,0 +1,208 @@
+"""Flags and a config file, to one Config. A flag wins over the file."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import click
+import platformdirs
+
+from reconciler.cli.options import Flags
+from reconciler.model.errors import ReconcilerError, suggest
+from reconciler.settings.repo_url import check_ref, check_url
+from reconciler.settings.schema import AD_HOC, App, Cluster, Config, Git
+from reconciler.source.identity import checkout_top, is_url, locate
+
+_DEFAULT_CONFIG = Path("/etc/reconciler/config.yaml")
+_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+
+@dataclass(frozen=True)
+class Setup:
+    config: Config
+    # The apps to act on. The others stay in the config, since objects may move to them.
+    chosen: frozenset[str]
+    state_dir: Path
+    file: Path | None
+    cluster: str | None = None
+
+    def covers(self, app: str, cluster: str) -> bool:
+        return app in self.chosen and self.cluster in (None, cluster)
+
+
+def config_file(flags: Flags) -> Path | None:
+    """A SOURCE needs no config, and is given none by surprise."""
+    if flags.config or flags.source:
+        return flags.config
+    if named := os.environ.get("RECONCILER_CONFIG"):
+        return Path(named)
+    return _DEFAULT_CONFIG if _DEFAULT_CONFIG.exists() else None
+
+
+def configure(flags: Flags, *, need_apps: bool = True, dry_run: bool = False) -> Setup:
+    _check(flags)
+    config = Config()
+    if file := config_file(flags):
+        from reconciler.settings.load import load_config
+
+        config = load_config(file)
+    apps, chosen = _apps(config, flags, dry_run)
+    if need_apps and not file and not apps:
+        raise click.UsageError("Give a SOURCE (a Git URL or a folder), or a config file with -c.")
+    apps = {name: _overridden(app, flags) if name in chosen else app for name, app in apps.items()}
+    config = replace(
+        config,
+        apps=apps,
+        clusters=_clusters(config, flags),
+        inventory=replace(config.inventory, **_given(path=flags.inventory)),
+        schedule=None if flags.interval else config.schedule,
+        **_given(
+            interval=flags.interval, listen=flags.listen, record_namespace=flags.record_namespace
+        ),
+    )
+    default_dir = os.environ.get("RECONCILER_CACHE_DIR") or platformdirs.user_cache_dir(
+        "reconciler"
+    )
+    return Setup(
+        config,
+        frozenset(chosen),
+        flags.state_dir or config.state_dir or Path(default_dir, "state"),
+        file,
+        flags.cluster,
+    )
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value}
+
+
+def _check(flags: Flags) -> None:
+    for flag, name in (("-n", flags.namespace), ("--record-namespace", flags.record_namespace)):
+        if name is not None and not _DNS_LABEL.fullmatch(name):
+            raise click.BadParameter("takes lower-case letters, digits and '-'", param_hint=flag)
+    if flags.ref:
+        _checked("--ref", check_ref, flags.ref)
+
+
+def _checked(flag: str, check: Callable[[str], object], value: str) -> None:
+    try:
+        check(value)
+    except ValueError as error:
+        raise click.BadParameter(" ".join(map(str, error.args)), param_hint=flag) from None
+
+
+def _clusters(config: Config, flags: Flags) -> dict[str, Cluster]:
+    """The default cluster has the empty name, and is there when it is asked for or needed."""
+    clusters = dict(config.clusters)
+    if flags.cluster and flags.cluster not in clusters:
+        remedy = suggest(flags.cluster, list(clusters))
+        raise ReconcilerError(f"the config has no cluster {flags.cluster!r}", remedy=remedy)
+    given = _given(kubeconfig=flags.kubeconfig, context=flags.context, host=flags.server)
+    if given and any(app.cluster for app in config.apps.values()):
+        raise click.UsageError(
+            "The config names its apps' clusters, so --kubeconfig, --context and --server would "
+            "not apply to them. Choose among them with --cluster."
+        )
+    return {"": Cluster(**given)} if given or not clusters else clusters
+
+
+def _apps(config: Config, flags: Flags, dry_run: bool) -> tuple[dict[str, App], tuple[str, ...]]:
+    if flags.source and not config.apps:
+        return {AD_HOC: _ad_hoc_app(flags.source, flags)}, (AD_HOC,)
+    if flags.path:
+        raise click.UsageError("--path is for a SOURCE alone; a configured app has its own path.")
+    apps = dict(config.apps)
+    chosen = list(apps)
+    if flags.source:
+        from_source = _from_source(apps, flags.source, flags.ref, dry_run)
+        apps, chosen = apps | from_source, list(from_source)
+    for name in flags.app:
+        if name not in chosen:
+            raise ReconcilerError(f"the config has no app {name!r}", remedy=suggest(name, chosen))
+    return apps, flags.app or tuple(chosen)
+
+
+def _ad_hoc_app(source: str, flags: Flags) -> App:
+    from reconciler.settings.checks import check_app_name
+
+    if len(flags.app) > 1:
+        raise click.UsageError("A SOURCE is one app, so --app can be given only once.")
+    for name in flags.app:
+        _checked("--app", check_app_name, name)
+    repo, prefix = _repo_and_prefix(source)
+    paths = tuple(posixpath.join(prefix, path.lstrip("/")) for path in flags.path)
+    cluster = (flags.cluster,) if flags.cluster else ()
+    name = flags.app[0] if flags.app else ""
+    return App(
+        name, repo, git=_git_from_environment(), path=paths or (prefix or ".",), cluster=cluster
+    )
+
+
+def _repo_and_prefix(source: str) -> tuple[str, str]:
+    """A folder in a checkout is a path in that repo, so it may use the repo's other files."""
+    if is_url(source):
+        _checked("SOURCE", check_url, source)
+        return source, ""
+    path = Path(source).expanduser().resolve()
+    if not path.exists():
+        raise ReconcilerError(f"{source} does not exist", remedy="Give a Git URL or a folder.")
+    folder = path if path.is_dir() else path.parent
+    root = checkout_top(folder) or folder
+    return str(root), "/".join(path.relative_to(root).parts)
+
+
+def _git_from_environment() -> Git:
+    def file(name: str) -> Path | None:
+        value = os.environ.get(f"RECONCILER_GIT_{name}_FILE")
+        return Path(value).absolute() if value else None
+
+    return Git(
+        username=os.environ.get("RECONCILER_GIT_USERNAME") or Git.username,
+        token_env="RECONCILER_GIT_TOKEN" if os.environ.get("RECONCILER_GIT_TOKEN") else None,
+        token_file=file("TOKEN"),
+        ca_file=file("CA"),
+        ssh_key_file=file("SSH_KEY"),
+        known_hosts_file=file("KNOWN_HOSTS"),
+    )
+
+
+def _from_source(
+    apps: dict[str, App], source: str, ref: str | None, dry_run: bool
+) -> dict[str, App]:
+    """The configured apps of that repo, read from it: for a pull request's checkout."""
+    root, _ = _repo_and_prefix(source)
+    repo = locate(root).repo
+    found = {}
+    for name, app in apps.items():
+        if app.repo and (place := locate(app.repo)).repo == repo:
+            unsigned = replace(app.git, allowed_signers_file=None, gpg_keys_file=None)
+            address = root if is_url(root) else str(Path(root, place.prefix))
+            ref_here = ref or (app.ref if is_url(root) else None)
+            found[name] = replace(
+                app, repo=address, ref=ref_here, git=unsigned if dry_run else app.git
+            )
+    if not found:
+        remedy = "Check the checkout's origin against each app's repo."
+        raise ReconcilerError(f"no app in the config comes from {repo}", remedy=remedy)
+    return found
+
+
+def _overridden(app: App, flags: Flags) -> App:
+    return replace(
+        app,
+        vars={**app.vars, **dict(flags.var)},
+        parameters={**app.parameters, **dict(flags.param)},
+        wait=app.wait and not flags.no_wait,
+        **_given(
+            ref=flags.ref,
+            namespace=flags.namespace,
+            adopt=flags.adopt,
+            wait_timeout=flags.timeout,
+            record_namespace=flags.record_namespace,
+            vault_password_file=flags.vault_password_file and flags.vault_password_file.absolute(),
+        ),
+    )

@@ -1,0 +1,6 @@
+"""As `kubectl diff` has them."""
+
+OK = 0
+CHANGES = 1
+FAILED = 2
+HELD = 3

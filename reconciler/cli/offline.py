@@ -1,0 +1,71 @@
+"""`render` and `validate`: the commands that need no cluster."""
+
+from typing import Any
+
+import click
+
+from reconciler.cli import exit_codes
+from reconciler.cli.options import Flags, output_option, source_options, verbose_option
+
+_cluster_option = click.option("--cluster", help="Use the variables of this configured cluster.")
+
+
+@click.command()
+@source_options
+@_cluster_option
+@output_option("yaml", "json")
+@click.option("--show-secrets", is_flag=True, help="Print secret values, in place of (hidden).")
+@verbose_option
+def render(output: str, show_secrets: bool, verbose: int, **flags: Any) -> None:
+    """Print the objects that SOURCE holds, as a List."""
+    from reconciler.cli.configure import configure
+    from reconciler.cli.output import say, say_json
+    from reconciler.cli.renders import offline_renders
+    from reconciler.formats.yaml_writer import dump
+    from reconciler.report.secrets import Concealer
+
+    items = []
+    for _, _, rendered in offline_renders(configure(Flags(**flags), dry_run=True)):
+        hide = Concealer().manifest
+        items += [
+            m.body if show_secrets else hide(m) for m in (*rendered.manifests, *rendered.printed)
+        ]
+    listing = {"apiVersion": "v1", "kind": "List", "items": items}
+    if output == "json":
+        say_json(listing)
+    else:
+        say(dump(listing).rstrip("\n"))
+
+
+@click.command()
+@source_options
+@_cluster_option
+@click.option("--kube-version", help="Such as 1.34.  [default: the newest known]")
+@output_option("text", "json")
+@verbose_option
+def validate(kube_version: str | None, output: str, verbose: int, **flags: Any) -> int:
+    """Check the objects against Kubernetes' schemas and the repo's CRDs."""
+    from reconciler.cli.configure import configure
+    from reconciler.cli.output import say, say_json
+    from reconciler.cli.renders import findings_of
+    from reconciler.report.as_json import problem_json
+    from reconciler.report.text import problem_line
+
+    errors, warnings, checked = findings_of(configure(Flags(**flags), dry_run=True), kube_version)
+    if output == "json":
+        findings = {"errors": errors, "warnings": warnings}
+        say_json(
+            {"checked": checked} | {n: [*map(problem_json, found)] for n, found in findings.items()}
+        )
+    else:
+        lines = [problem_line("warning", problem) for problem in warnings]
+        lines += [problem_line("error", problem) for problem in errors]
+        say(
+            "\n".join(
+                [
+                    *lines,
+                    f"{checked} objects checked: {len(errors)} errors, {len(warnings)} warnings",
+                ]
+            )
+        )
+    return exit_codes.FAILED if errors else exit_codes.OK

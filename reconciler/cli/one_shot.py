@@ -1,0 +1,66 @@
+"""One pass over the chosen apps, printed, with its exit code."""
+
+import gc
+
+from reconciler.cli import exit_codes
+from reconciler.cli.configure import Setup, configure
+from reconciler.cli.options import Flags
+from reconciler.cli.output import complain, say, say_json
+from reconciler.cli.progress import showing_progress
+from reconciler.cli.session import with_fleet
+from reconciler.engine.batch import Batch
+from reconciler.engine.fleet import Fleet
+from reconciler.engine.planning import Mode
+from reconciler.model.results import Outcome, Result
+from reconciler.report.as_json import results_json
+from reconciler.report.text import results_text
+
+
+def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: int) -> int:
+    setup = configure(flags, dry_run=dry_run)
+    # A pass makes many containers and next to no cycles; looking for them is a fifth of its time.
+    gc.set_threshold(500_000, 50, 50)
+
+    async def work(fleet: Fleet) -> int:
+        results = await _passes(fleet, setup, Mode(dry_run=dry_run, full=full), verbose)
+        _print(results, output, verbose)
+        if setup.config.inventory.path and not dry_run:
+            await _write_inventory(fleet)
+        return exit_code(results)
+
+    return with_fleet(setup, work)
+
+
+async def _passes(fleet: Fleet, setup: Setup, mode: Mode, verbose: int) -> list[Result]:
+    slots = [slot for slot in fleet.slots if setup.covers(*slot)]
+    with showing_progress(verbose=verbose > 0) as progress:
+        return await Batch(fleet, mode, progress).run(slots)
+
+
+async def _write_inventory(fleet: Fleet) -> None:
+    from reconciler.engine.stocktaking import take_stock
+
+    keeper, warnings = await take_stock(fleet)
+    complain("warning", warnings)
+    await keeper.write()
+
+
+def _print(results: list[Result], output: str, verbose: int) -> None:
+    if output == "json":
+        say_json(results_json(results))
+    elif output == "markdown":
+        from reconciler.report.markdown import results_markdown
+
+        say(results_markdown(results))
+    else:
+        say(results_text(results, verbose=verbose > 0) or "The config has no apps.")
+
+
+def exit_code(results: list[Result]) -> int:
+    outcomes = {result.outcome for result in results}
+    if Outcome.FAILED in outcomes:
+        return exit_codes.FAILED
+    if Outcome.HELD in outcomes:
+        return exit_codes.HELD
+    changes = any(result.dry_run and (result.changes or result.unrepaired) for result in results)
+    return exit_codes.CHANGES if changes else exit_codes.OK

@@ -1,0 +1,133 @@
+"""The flags that commands share. Each lands in the field of that name in `Flags`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+Decorator = Callable[[_Command], _Command]
+
+
+@dataclass(frozen=True)
+class Flags:
+    source: str | None = None
+    config: Path | None = None
+    ref: str | None = None
+    path: tuple[str, ...] = ()
+    app: tuple[str, ...] = ()
+    namespace: str | None = None
+    var: tuple[tuple[str, str], ...] = ()
+    param: tuple[tuple[str, str], ...] = ()
+    vault_password_file: Path | None = None
+    state_dir: Path | None = None
+
+    kubeconfig: Path | None = None
+    context: str | None = None
+    server: str | None = None
+    cluster: str | None = None
+    record_namespace: str | None = None
+
+    inventory: Path | None = None
+    no_wait: bool = False
+    timeout: float | None = None
+    adopt: bool = False
+    interval: float | None = None
+    listen: str | None = None
+
+
+class _Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        from reconciler.model.durations import parse_duration
+
+        try:
+            seconds = parse_duration(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        return seconds or self.fail("must be more than zero", param, ctx)
+
+
+class _Pair(click.ParamType[tuple[str, str]]):
+    name = "KEY=VALUE"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[str, str]:
+        key, equals, text = str(value).partition("=")
+        return (key, text) if key and equals else self.fail("must be KEY=VALUE", param, ctx)
+
+
+DURATION = _Duration()
+_FILE = click.Path(dir_okay=False, resolve_path=False, path_type=Path)
+
+
+def _all(*decorators: Decorator[Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+config_option = click.option(
+    "-c",
+    "--config",
+    type=_FILE,
+    help="The config file.  [default: $RECONCILER_CONFIG, then /etc/reconciler/config.yaml]",
+)
+namespace_option = click.option("-n", "--namespace", help="For objects that name none.")
+inventory_option = click.option(
+    "--inventory", type=_FILE, help="The Ansible inventory to write: FILE.yaml or FILE.json."
+)
+verbose_option = click.option("-v", "--verbose", count=True, help="Say more.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+
+cluster_options = _all(
+    click.option("--kubeconfig", type=_FILE, help="[default: as kubectl finds it]"),
+    click.option("--context", help="The kubeconfig's context."),
+    click.option("--server", help="The API server's address, in place of the kubeconfig's."),
+    click.option("--cluster", help="Only this one of the config's clusters."),
+    click.option(
+        "--record-namespace", help="Where records are kept.  [default: reconciler-system]"
+    ),
+)
+
+source_options = _all(
+    click.argument("source", required=False),
+    config_option,
+    click.option("--ref", help="A branch, tag or commit.  [default: the remote's HEAD]"),
+    click.option("--path", multiple=True, help="A folder or file in the repo; may be repeated."),
+    click.option("--app", multiple=True, help="The app's name; with a config, only this app."),
+    namespace_option,
+    click.option("--var", type=_Pair(), multiple=True, help="A Jinja variable."),
+    click.option("-p", "--param", type=_Pair(), multiple=True, help="A Template parameter."),
+    click.option("--vault-password-file", type=_FILE, help="For Ansible Vault files."),
+    click.option(
+        "--state-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        envvar="RECONCILER_STATE_DIR",
+        help="For caches.  [default: the user's cache folder]",
+    ),
+)
+
+pass_options = _all(
+    source_options,
+    cluster_options,
+    inventory_option,
+    click.option("--no-wait", is_flag=True, help="Do not wait for health."),
+    click.option("--timeout", type=DURATION, help="For each wait.  [default: 120s]"),
+    click.option("--adopt", is_flag=True, help="Take over objects that another tool manages."),
+    verbose_option,
+)
+
+
+def output_option(*formats: str) -> Callable[[_Command], _Command]:
+    choice = click.Choice(formats, case_sensitive=False)
+    return click.option("-o", "--output", type=choice, default=formats[0], show_default=True)

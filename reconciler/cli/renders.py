@@ -1,0 +1,61 @@
+"""Renders and checks the chosen apps without a cluster."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from reconciler.cli.configure import Setup
+from reconciler.cli.output import complain
+from reconciler.engine.naming import derived_name, source_of
+from reconciler.model.errors import Problem, ReconcilerError
+from reconciler.render.interface import Rendered, Request
+from reconciler.render.pipeline import render
+from reconciler.render.selection import is_selection, parse_selection
+from reconciler.report.secrets import Concealer
+from reconciler.settings.placement import Slot, slots_of
+from reconciler.settings.schema import App
+from reconciler.source.sources import Sources
+
+
+def _slots(setup: Setup) -> list[Slot]:
+    return [slot for slot in slots_of(setup.config) if setup.covers(*slot)]
+
+
+def offline_renders(
+    setup: Setup, slots: list[Slot] | None = None
+) -> Iterator[tuple[App, Path, Rendered]]:
+    """Each app's render, with its checkout, which stays in place until the next is asked for."""
+    sources = Sources(setup.state_dir / "git")
+    for slot in _slots(setup) if slots is None else slots:
+        app = setup.config.apps[slot.app]
+        in_default = replace(app, namespace=app.namespace or "default")
+        app = replace(app, name=app.name or derived_name(source_of(in_default)))
+        cluster = setup.config.clusters[slot.cluster]
+        with sources.checkout(app, sources.fetch(app)) as root:
+            rendered = render(Request(root, app, cluster, None, setup.state_dir / "renders"))
+            complain("warning", map(Concealer(rendered.secrets).problem, rendered.warnings))
+            yield app, root, rendered
+
+
+def findings_of(setup: Setup, version: str | None) -> tuple[list[Problem], list[Problem], int]:
+    """Errors, warnings and the number of objects. One app's failure does not hide another's."""
+    from reconciler.validate.check import validate
+    from reconciler.validate.lines import lines_under
+
+    errors: list[Problem] = []
+    warnings: list[Problem] = []
+    checked = 0
+    for slot in _slots(setup):
+        try:
+            for app, root, rendered in offline_renders(setup, [slot]):
+                settings = replace(app.validate, version=version or app.validate.version)
+                found = validate(rendered.manifests, settings, lines_under(root), app.defaults())
+                errors += found.errors
+                warnings += found.warnings
+                checked += found.checked
+                for manifest in rendered.manifests:
+                    if is_selection(manifest.body):
+                        parse_selection(manifest)
+        except ReconcilerError as error:
+            errors += error.problems
+    return list(dict.fromkeys(errors)), list(dict.fromkeys(warnings)), checked

@@ -142,7 +142,7 @@ def test_lookup_follows_the_cluster_and_is_hidden(app, kubectl):
         kubectl("apply", "-f", "-", "-n", app.namespace, input=secret("given", f"token: {token}"))
 
     lines = [
-        'token: {{ (lookup "v1" "Secret" .Release.Namespace "given").data.token | b64dec | upper }}',
+        'loud: {{ (lookup "v1" "Secret" .Release.Namespace "given").data.token | b64dec | upper }}',
         'count: {{ (lookup "v1" "Secret" .Release.Namespace "").items | len | quote }}',
     ]
     give("hunter2")
@@ -154,7 +154,7 @@ def test_lookup_follows_the_cluster_and_is_hidden(app, kubectl):
     assert "hunter2" not in plan.output.lower() and "swordfish" not in plan.output.lower()
     app.sync()
     live = kubectl.json("get", "configmap", "copy", "-n", app.namespace)
-    assert live["data"] == {"token": "SWORDFISH", "count": "1"}
+    assert live["data"] == {"loud": "SWORDFISH", "count": "1"}
 
 
 def test_an_object_that_helm_would_keep_is_not_pruned(app, kubectl):

@@ -14,7 +14,7 @@ from reconciler.render.openshift.generated import Ledger
 from reconciler.render.problems import Problems
 from reconciler.render.router.certificate import certificate_of, pem_text
 from reconciler.render.router.objects import WORKLOADS, Router, every_possible_part, objects_of
-from reconciler.render.router.password import stats_password
+from reconciler.render.router.password import literal_variables, stats_password
 from reconciler.render.router.spec import RouterSpec, check
 
 _ANNOTATIONS = ("metadata", "annotations")
@@ -71,7 +71,9 @@ def _parts(
         if f5 and f5.privateKeyFile
         else None,
         stats_password=stats_password(router, request.view, ledger),
+        to_blank=literal_variables(router, request.view),
     )
+    ledger.repeatable &= not router.to_blank
     hidden = [router.stats_password, router.f5_key, f5 and f5.password]
     hidden += [router.certificate.key] if router.certificate else []
     ledger.secrets.update(text for text in hidden if text)

@@ -25,6 +25,8 @@ class Router:
     stats_password: str = field(default="", repr=False)
     certificate: Certificate | None = None
     f5_key: str | None = field(default=None, repr=False)
+    # An adopted workload's literal passwords. The server refuses a value beside a valueFrom.
+    to_blank: frozenset[str] = frozenset()
 
     @property
     def certs_secret(self) -> str:
@@ -226,6 +228,7 @@ def _environment(router: Router) -> list[Obj]:
     variables: list[Obj] = [{"name": name, "value": text} for name, text in plain.items() if text]
     return variables + [
         {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
+        | ({"value": ""} if name in router.to_blank else {})
         for name, key in hidden.items()
     ]
 

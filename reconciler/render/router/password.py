@@ -24,6 +24,14 @@ def stats_password(router: Router, view: ClusterView | None, ledger: Ledger) -> 
     return password
 
 
+def literal_variables(router: Router, view: ClusterView | None) -> frozenset[str]:
+    """Those of the live workload's passwords that are not in a Secret yet."""
+    kind = router.spec.workload
+    live = view.get(WORKLOADS[kind], kind, router.namespace, router.name) if view else None
+    variables = _variables(live).items()
+    return frozenset(n for n, each in variables if n.endswith("_PASSWORD") and each.get("value"))
+
+
 def _in_use(router: Router, view: ClusterView) -> str | None:
     def from_secret(name: str, key: str) -> str | None:
         return secret_text(view.get("v1", "Secret", router.namespace, name), key)

@@ -43,7 +43,8 @@ def _variables(key: Key, path: FieldPath) -> Iterator[str]:
     """The variables that a field can end up in: `host`, `labels`, or one entry, `labels.KEY`."""
     if key.group_kind in (SECRET, ("", "ConfigMap")):
         return
-    steps = [step for step in path if isinstance(step, str)]
+    # A list's item is an index, `name=NAME` or `*`, none of which can be a label's key.
+    steps = [step for step in path if isinstance(step, str) and step != "*" and "=" not in step]
     for index, step in enumerate(steps):
         for variable in ("labels", "annotations"):
             if step.lower().endswith(variable):

@@ -61,7 +61,7 @@ class Section:
             for app in host["reconciler_apps"]:
                 found["app", app].append(name)
             for label, value in host["labels"].items():
-                if value != HIDDEN:
+                if HIDDEN not in (label, value):
                     found["label", label, value].append(name)
         return {Group(*group): names for group, names in found.items()}
 

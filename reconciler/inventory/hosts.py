@@ -15,6 +15,7 @@ HIDDEN = "(hidden)"
 Scrub = Callable[[str], str]
 
 _INFIX = {"Service": "svc", "Route": "route"}
+_KEYED_BY_USERS = {"labels": "labels", "selector": "labels", "annotations": "annotations"}
 # What comes from a manifest's values, as opposed to its identity or its status.
 _FROM_MANIFESTS = frozenset(("labels", "annotations", "container_image", "load_balancer")).union(
     SERVICE_FIELDS.values(), ROUTE_FIELDS.values()
@@ -66,12 +67,16 @@ def _pointers(credentials: Credentials) -> dict[str, str]:
 def _hide(variables: Obj, hidden: frozenset[str], clean: Scrub) -> Obj:
     shown = dict(variables)
     for name in _FROM_MANIFESTS.intersection(variables):
-        value = _mapped(variables[name], clean)
-        if name in hidden:
-            value = dict.fromkeys(value, HIDDEN) if isinstance(value, dict) else value and HIDDEN
-        elif hidden and isinstance(value, dict):
-            kind = "labels" if name == "selector" else name
-            value = {k: HIDDEN if f"{kind}.{k}" in hidden else v for k, v in value.items()}
+        value = variables[name]
+        if name in hidden:  # The keys, too, may be the secret.
+            value = value and ({HIDDEN: HIDDEN} if isinstance(value, dict) else HIDDEN)
+        elif kind := _KEYED_BY_USERS.get(name):
+            value = {
+                clean(key): HIDDEN if f"{kind}.{key}" in hidden else clean(text)
+                for key, text in value.items()
+            }
+        else:
+            value = _mapped(value, clean)
         if value != variables[name]:  # Equal ones stay shared with the findings.
             shown[name] = value
     return shown

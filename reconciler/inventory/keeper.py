@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from reconciler.inventory import file, text
 from reconciler.inventory.apps import member_keys, summarise
@@ -73,9 +73,7 @@ class Keeper:
             except ReconcilerError as error:
                 cluster.reachable = False
                 await self._recall()
-                cause = error.problems[0]
-                message = f"the inventory keeps its last hosts, marked stale: {cause.message}"
-                return [replace(cause, message=message)]
+                return _outage(name, cluster.section or self._remembered(name, cluster), error)
             cluster.reachable = True
             await self._build(cluster, name)
         return [*problems, *(await self._current_tree()).clashes]
@@ -90,8 +88,8 @@ class Keeper:
         sections = self._sections()
         return _document(sections, self._grow(sections))
 
-    def text(self, format: file.Format) -> str:
-        return _text(self.document(), format)
+    def content(self, format: file.Format) -> bytes:
+        return _content(self.document(), format)
 
     async def write(self) -> bool:
         """Whether the file was replaced. With no path in the settings there is nothing to do."""
@@ -111,8 +109,8 @@ class Keeper:
                 return False
 
             def save() -> bool:
-                content = _text(_document(sections, self._grow(sections)), format)
-                return file.replace(path, content.encode())
+                content = _content(_document(sections, self._grow(sections)), format)
+                return file.replace(path, content)
 
             several, replaced = self._several, await asyncio.to_thread(save)
             self._written = sections, several, file.stamp(path)
@@ -201,6 +199,14 @@ class Keeper:
         return known[1]
 
 
+def _outage(name: str, kept: Section | None, error: ReconcilerError) -> list[Problem]:
+    if kept and kept.hosts:
+        lead = f"cluster {kept.cluster} keeps its last hosts, marked stale: "
+    else:
+        lead = name and f"cluster {name}: "
+    return [Problem(f"{lead}{cause}") for cause in error.problems]
+
+
 def _document(sections: Sequence[Section], tree: Tree) -> Obj:
     apps = [app for section in sections for app in section.apps]
     summary = {
@@ -211,5 +217,5 @@ def _document(sections: Sequence[Section], tree: Tree) -> Obj:
     return {"all": {"children": tree.as_data(), "hosts": hosts, "vars": {"reconciler": summary}}}
 
 
-def _text(document: Obj, format: file.Format) -> str:
+def _content(document: Obj, format: file.Format) -> bytes:
     return text.as_json(document) if format == "json" else text.as_yaml(document)

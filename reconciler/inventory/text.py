@@ -5,9 +5,11 @@ dialect that `read` takes back: block mappings, JSON for quoted text and for eac
 """
 
 import functools
+import io
 import json
 import re
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import orjson
@@ -17,33 +19,42 @@ from reconciler.model.objects import Obj
 
 _HEADER = "# Written by reconciler from the live clusters. Edits are overwritten.\n"
 _TAG, _JSON_TAG = "!unsafe ", "__ansible_unsafe"
-_TEMPLATE = re.compile(r"\{[{%#]|#jinja2:")
+_TEMPLATE = re.compile(rb"\{[{%#]|#jinja2:")
 _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)[A-Za-z_/][\w./-]*", re.ASCII)
 _STRING = re.compile(r'(?:!unsafe )?("(?:[^"\\]+|\\.)*+")')
+_LINE = re.compile(r"( *)(.+)")
+# Hosts repeat most of their text, so this many recent pieces are remembered.
+_REPEATS = 4096
 _WORDS = {"true": True, "false": False, "null": None}
 
 
-def as_yaml(document: Obj) -> str:
-    scalar = functools.lru_cache(maxsize=4096, typed=True)(_scalar)
-    return _HEADER + _block(document, "", scalar)
+def as_yaml(document: Obj) -> bytes:
+    scalar = functools.lru_cache(maxsize=_REPEATS, typed=True)(_scalar)
+    content = io.BytesIO()
+    with io.TextIOWrapper(content, encoding="utf-8", newline="") as stream:
+        stream.write(_HEADER)
+        _block(document, "", scalar, stream.write)
+        stream.flush()
+        return content.getvalue()
 
 
-def _block(mapping: Obj, indent: str, scalar: Callable[[Any], str]) -> str:
-    lines = []
+def _block(
+    mapping: Obj, indent: str, scalar: Callable[[Any], str], write: Callable[[str], object]
+) -> None:
     for key in sorted(mapping):
         value = mapping[key]
         if value is None:
-            lines.append(f"{indent}{scalar(key)}:\n")
+            write(f"{indent}{scalar(key)}:\n")
         elif not isinstance(value, (dict, list)):
-            lines.append(f"{indent}{scalar(key)}: {scalar(value)}\n")
+            write(f"{indent}{scalar(key)}: {scalar(value)}\n")
         elif not value:
-            lines.append(f"{indent}{scalar(key)}: {value}\n")
+            write(f"{indent}{scalar(key)}: {value}\n")
         elif isinstance(value, dict):
-            lines.append(f"{indent}{scalar(key)}:\n{_block(value, indent + '  ', scalar)}")
+            write(f"{indent}{scalar(key)}:\n")
+            _block(value, indent + "  ", scalar, write)
         else:
-            lines.append(f"{indent}{scalar(key)}:\n")
-            lines += [f"{indent}  - {_flow(item)}\n" for item in value]
-    return "".join(lines)
+            write(f"{indent}{scalar(key)}:\n")
+            write("".join(f"{indent}  - {_flow(item)}\n" for item in value))
 
 
 def _scalar(value: Any) -> str:
@@ -55,17 +66,17 @@ def _flow(value: Any) -> str:
         return "{" + ", ".join(f"{_flow(key)}: {_flow(value[key])}" for key in sorted(value)) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_flow, value)) + "]"
-    unsafe = isinstance(value, str) and _TEMPLATE.search(value)
-    return (_TAG if unsafe else "") + encode(value).decode()
+    quoted = encode(value)
+    return (_TAG if _TEMPLATE.search(quoted) else "") + quoted.decode()
 
 
-def as_json(value: Any) -> str:
+def as_json(value: Any) -> bytes:
     options = orjson.OPT_INDENT_2 | orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE
-    return orjson.dumps(_marked(value), option=options).decode()
+    return orjson.dumps(_marked(value), option=options)
 
 
 def _marked(value: Any) -> Any:
-    if not _TEMPLATE.search(orjson.dumps(value).decode()):
+    if not _TEMPLATE.search(orjson.dumps(value)):
         return value
     if isinstance(value, dict):
         return {key: _marked(child) for key, child in value.items()}
@@ -90,26 +101,25 @@ def read(text: str) -> Any:
     root: Obj = {}
     # For each depth, the mapping and key that the lines below belong to.
     parents: list[tuple[Obj, str]] = [(root, "")]
-    for depth, line in _lines(text):
+    entry = functools.lru_cache(maxsize=_REPEATS)(_entry)
+    for match in _LINE.finditer(text, len(_HEADER)):
+        depth, line = len(match[1]) // 2, match[2]
         holder, name = parents[depth]
         if line.startswith("- "):
             holder[name] = holder.get(name) or []
             holder[name].append(_value(line[2:]))
-            continue
-        if not holder.get(name):
-            holder[name] = {}
-        quoted = _STRING.match(line) if line[0] == '"' else None
-        end = quoted.end() if quoted else line.index(":")
-        key = _value(line[:end])
-        holder[name][key] = _value(line[end + 2 :])
-        parents[depth + 1 :] = [(holder[name], key)]
+        else:
+            holder[name] = holder.get(name) or {}
+            key, value = entry(line)
+            holder[name][key] = value
+            parents[depth + 1 :] = [(holder[name], key)]
     return root[""]
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    for line in text.split("\n")[1:]:
-        if content := line.lstrip(" "):
-            yield (len(line) - len(content)) // 2, content
+def _entry(line: str) -> tuple[str, Any]:
+    quoted = _STRING.match(line)
+    end = quoted.end() if quoted else line.index(":")
+    return sys.intern(_value(line[:end])), _value(line[end + 2 :])
 
 
 def _value(text: str) -> Any:

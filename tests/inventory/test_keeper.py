@@ -3,8 +3,11 @@
 import asyncio
 import contextlib
 import json
+import ssl
 
+import aiohttp
 import pytest
+from aiohttp import web as server
 
 from reconciler.inventory.hosts import HIDDEN
 from reconciler.inventory.keeper import Keeper
@@ -110,12 +113,12 @@ def test_secret_values_stay_out_also_when_records_cannot_be_read(
     web = workload("Deployment", "web", {"key": "secret1"}, {"a": "secret2", "b": "b"}, "secret3")
     door = service("door", type="ExternalName", externalName="secret4", selector={"key": "secret1"})
     way = route("way", host="secret5", path="/open")
-    other = pod("other", labels={"key": "public"}, annotations={"a": "is secret6."})
+    other = pod("other", labels={"key": "public"}, annotations={"a": "is secret6.", "secret6": "a"})
     gone = {"apiVersion": "example.test/v1", "kind": "Gone", "name": "x", "uid": "1"}
     orphan = pod("orphan", labels={"key": "secret1"}, ownerReferences=[gone])
     kubectl.apply(web, door, way, other, orphan, namespace=namespace)
     await_pods(kubectl, namespace, 3)
-    in_template = ("metadata.labels.key", "metadata.annotations.a", "spec.containers[0].image")
+    in_template = ("metadata.labels.key", "metadata.annotations.a", 'spec.containers["*"].image')
     members = (
         member(namespace, web, *(f"spec.template.{path}" for path in in_template))
         | member(namespace, door, "spec.externalName", "spec.selector.key")
@@ -227,5 +230,39 @@ def test_a_new_process_keeps_what_it_has_not_refreshed(kubectl, namespace, clust
         unopened.expect(["other"])
         assert await unopened.write()
         assert namespace not in path.read_text()
+
+    asyncio.run(scenario())
+
+
+def test_a_listing_that_fails_half_way_loses_no_host(sandbox, kubectl, namespace, tmp_path):
+    kubectl.apply(pod("a"), pod("b"), namespace=namespace)
+    broken = []
+
+    async def one_pod_a_page(request):
+        if broken and "continue" in request.query:
+            return server.Response(status=400)
+        async with aiohttp.ClientSession() as session:
+            reply = await session.get(
+                sandbox.url + request.path,
+                params={**request.query, "limit": "1"},
+                headers={name: request.headers[name] for name in ("Accept", "Authorization")},
+                ssl=ssl.create_default_context(cafile=sandbox.ca_file),
+            )
+            return server.Response(status=reply.status, body=await reply.read())
+
+    async def scenario():
+        runner = server.ServerRunner(server.Server(one_pod_a_page))
+        await runner.setup()
+        await server.TCPSite(runner, "127.0.0.1", 0).start()
+        host = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        cluster = Cluster("c", host=host, api_key=sandbox.token, namespaces=(namespace,))
+        async with keeping(cluster, path := tmp_path / "i.json") as (keeper, connection):
+            for failing in (False, True, False):
+                broken[:] = [True] * failing
+                assert len(await keeper.refresh("c", connection, [])) == failing
+                assert await keeper.write()
+                hosts = json.loads(path.read_text())["all"]["hosts"].values()
+                assert [host["stale"] for host in hosts] == [failing, failing]
+        await runner.cleanup()
 
     asyncio.run(scenario())

@@ -71,7 +71,7 @@ def texts(value):
 def test_any_value_comes_back_and_every_template_is_marked(seed):
     rng = random.Random(seed)
     document = {f"k{n}": random_value(rng) for n in range(500)}
-    as_yaml, as_json = text.as_yaml(document), text.as_json(document)
+    as_yaml, as_json = text.as_yaml(document).decode(), text.as_json(document).decode()
 
     def unmark(found):
         return Unsafe(found["__ansible_unsafe"]) if "__ansible_unsafe" in found else found
@@ -118,7 +118,12 @@ def test_ansibles_own_names_are_not_taken(name):
 
 def test_a_namespace_named_like_anothers_subgroup_stays_apart():
     def host(namespace):
-        return dict(kube_namespace=namespace, object_type="pod", labels={}, reconciler_apps=[])
+        return {
+            "kube_namespace": namespace,
+            "object_type": "pod",
+            "labels": {},
+            "reconciler_apps": [],
+        }
 
     section = Section("c", {"one": host("a"), "two": host("a-pods")})
     groups = Tree([section], several=False, plain=False).as_data()
@@ -134,7 +139,7 @@ def test_a_namespace_named_like_anothers_subgroup_stays_apart():
         b"[]",
         b'{"all": 1}',
         b"all:\n  hosts:\n",
-        text.as_yaml({}).encode() + b"  x",
+        text.as_yaml({}) + b"  x",
     ],
 )
 def test_a_foreign_file_has_no_hosts_to_keep(tmp_path, content):

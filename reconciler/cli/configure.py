@@ -14,7 +14,7 @@ import platformdirs
 from reconciler.cli.options import Flags
 from reconciler.model.errors import ReconcilerError, suggest
 from reconciler.settings.repo_url import check_ref, check_url
-from reconciler.settings.schema import AD_HOC, App, Cluster, Config, Git
+from reconciler.settings.schema import AD_HOC, App, Cluster, Config, Git, Only
 from reconciler.source.identity import checkout_top, is_url, locate
 
 _DEFAULT_CONFIG = Path("/etc/reconciler/config.yaml")
@@ -24,14 +24,8 @@ _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 @dataclass(frozen=True)
 class Setup:
     config: Config
-    # The apps to act on. The others stay in the config, since objects may move to them.
-    chosen: frozenset[str]
     state_dir: Path
     file: Path | None
-    cluster: str | None = None
-
-    def covers(self, app: str, cluster: str) -> bool:
-        return app in self.chosen and self.cluster in (None, cluster)
 
 
 def config_file(flags: Flags) -> Path | None:
@@ -57,6 +51,7 @@ def configure(flags: Flags, *, need_apps: bool = True, dry_run: bool = False) ->
     config = replace(
         config,
         apps=apps,
+        only=Only(frozenset(chosen) if len(chosen) < len(apps) else None, flags.cluster),
         clusters=_clusters(config, flags),
         inventory=replace(config.inventory, **_given(path=flags.inventory)),
         schedule=None if flags.interval else config.schedule,
@@ -67,13 +62,8 @@ def configure(flags: Flags, *, need_apps: bool = True, dry_run: bool = False) ->
     default_dir = os.environ.get("RECONCILER_CACHE_DIR") or platformdirs.user_cache_dir(
         "reconciler"
     )
-    return Setup(
-        config,
-        frozenset(chosen),
-        flags.state_dir or config.state_dir or Path(default_dir, "state"),
-        file,
-        flags.cluster,
-    )
+    state_dir = flags.state_dir or config.state_dir or Path(default_dir, "state")
+    return Setup(config, state_dir, file)
 
 
 def _given(**values: Any) -> dict[str, Any]:

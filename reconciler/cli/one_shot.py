@@ -3,7 +3,7 @@
 import gc
 
 from reconciler.cli import exit_codes
-from reconciler.cli.configure import Setup, configure
+from reconciler.cli.configure import configure
 from reconciler.cli.options import Flags
 from reconciler.cli.output import complain, say, say_json
 from reconciler.cli.progress import showing_progress
@@ -22,7 +22,7 @@ def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: i
     gc.set_threshold(500_000, 50, 50)
 
     async def work(fleet: Fleet) -> int:
-        results = await _passes(fleet, setup, Mode(dry_run=dry_run, full=full), verbose)
+        results = await _passes(fleet, Mode(dry_run=dry_run, full=full), verbose)
         _print(results, output, verbose)
         if setup.config.inventory.path and not dry_run:
             await _write_inventory(fleet)
@@ -31,10 +31,9 @@ def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: i
     return with_fleet(setup, work)
 
 
-async def _passes(fleet: Fleet, setup: Setup, mode: Mode, verbose: int) -> list[Result]:
-    slots = [slot for slot in fleet.slots if setup.covers(*slot)]
+async def _passes(fleet: Fleet, mode: Mode, verbose: int) -> list[Result]:
     with showing_progress(verbose=verbose > 0) as progress:
-        return await Batch(fleet, mode, progress).run(slots)
+        return await Batch(fleet, mode, progress).run(fleet.slots)
 
 
 async def _write_inventory(fleet: Fleet) -> None:

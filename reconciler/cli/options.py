@@ -128,6 +128,9 @@ pass_options = _all(
 )
 
 
+operating_options = _all(config_option, cluster_options)
+
+
 def output_option(*formats: str) -> Callable[[_Command], _Command]:
     choice = click.Choice(formats, case_sensitive=False)
     return click.option("-o", "--output", type=choice, default=formats[0], show_default=True)

@@ -12,13 +12,9 @@ from reconciler.render.interface import Rendered, Request
 from reconciler.render.pipeline import render
 from reconciler.render.selection import is_selection, parse_selection
 from reconciler.report.secrets import Concealer
-from reconciler.settings.placement import Slot, slots_of
+from reconciler.settings.placement import Slot, chosen_slots
 from reconciler.settings.schema import App
 from reconciler.source.sources import Sources
-
-
-def _slots(setup: Setup) -> list[Slot]:
-    return [slot for slot in slots_of(setup.config) if setup.covers(*slot)]
 
 
 def offline_renders(
@@ -26,7 +22,7 @@ def offline_renders(
 ) -> Iterator[tuple[App, Path, Rendered]]:
     """Each app's render, with its checkout, which stays in place until the next is asked for."""
     sources = Sources(setup.state_dir / "git")
-    for slot in _slots(setup) if slots is None else slots:
+    for slot in chosen_slots(setup.config) if slots is None else slots:
         app = setup.config.apps[slot.app]
         in_default = replace(app, namespace=app.namespace or "default")
         app = replace(app, name=app.name or derived_name(source_of(in_default)))
@@ -45,7 +41,7 @@ def findings_of(setup: Setup, version: str | None) -> tuple[list[Problem], list[
     errors: list[Problem] = []
     warnings: list[Problem] = []
     checked = 0
-    for slot in _slots(setup):
+    for slot in chosen_slots(setup.config):
         try:
             for app, root, rendered in offline_renders(setup, [slot]):
                 settings = replace(app.validate, version=version or app.validate.version)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from reconciler.apply.ledger import Progress
 from reconciler.engine.fleet import Fleet
+from reconciler.engine.gate import Gate
 from reconciler.engine.planning import Mode
 from reconciler.model.errors import Problem
 from reconciler.model.objects import Manifest
@@ -19,6 +20,7 @@ class Batch:
         self._fleet = fleet
         self._mode = mode
         self._progress = progress
+        self._gates = {cluster: Gate() for cluster in fleet.config.clusters}
         self._passes: dict[Slot, asyncio.Task[Result]] = {}
 
     async def run(self, slots: list[Slot]) -> list[Result]:
@@ -40,8 +42,10 @@ class Batch:
                 problem = Problem(f"was not synced: it depends on {other.app}, which failed")
                 return Result(slot.app, slot.cluster, errors=(problem,))
         earlier = self._yet_to_come(slot) if self._mode.dry_run else ()
-        mode = replace(self._mode, earlier=earlier, progress=self._progress(slot))
-        return await self._fleet.run(slot, mode)
+        async with self._gates[slot.cluster].admit(self._progress(slot)) as progress:
+            return await self._fleet.run(
+                slot, replace(self._mode, earlier=earlier, progress=progress)
+            )
 
     def _yet_to_come(self, slot: Slot) -> tuple[Manifest, ...]:
         """The objects of every dependency, direct or not, that has changes planned."""

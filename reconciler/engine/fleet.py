@@ -15,20 +15,37 @@ from reconciler.model.objects import Key
 from reconciler.model.results import Result
 from reconciler.model.tasks import cancel
 from reconciler.plan.context import Siblings
-from reconciler.settings.placement import Slot, clusters_of, record_namespace, slots_of
+from reconciler.settings.placement import (
+    Slot,
+    chosen_slots,
+    clusters_of,
+    record_namespace,
+    slots_of,
+)
 from reconciler.settings.schema import AD_HOC, Config
 
 
 class Fleet:
     def __init__(self, config: Config, state_dir: Path) -> None:
         self.config = config
-        self.slots = slots_of(config)
+        self.slots = chosen_slots(config)
         self.repos = Repos(state_dir)
         self.judge = Judge(config.health)
         self.instances: dict[Slot, Instance] = {}
         self._connections: dict[str, asyncio.Task[Connection]] = {}
         self._announced: dict[str, dict[Key, Slot]] = {}
         self._contested: dict[Slot, tuple[object, set[Key]]] = {}
+
+    def set_apps(self, config: Config) -> set[Slot]:
+        """Takes a config with the same clusters. Returns the slots that changed or went."""
+        slots, before = chosen_slots(config), slots_of(self.config)
+        stale = set(self.slots) - set(slots)
+        stale |= {s for s in before if config.apps.get(s.app) != self.config.apps[s.app]}
+        self.config, self.slots = config, slots
+        for slot in stale:
+            self.instances.pop(slot, None)
+            self._contested.pop(slot, None)
+        return stale
 
     async def connection(self, cluster: str) -> Connection:
         task = self._connections.get(cluster)
@@ -68,7 +85,11 @@ class Fleet:
         me = self.instances[slot]
         if AD_HOC in self.config.apps:
             return await siblings.look_at(me, await siblings.from_records(me), configured=False)
-        others = [other for other in self.slots if other.cluster == slot.cluster and other != slot]
+        others = [
+            other
+            for other in slots_of(self.config)
+            if other.cluster == slot.cluster and other != slot
+        ]
         return await siblings.look_at(me, [await self.instance(other) for other in others])
 
     def _announce(self, slot: Slot, wish: Wish) -> set[Key]:

@@ -10,9 +10,10 @@ from reconciler.engine.repos import Repos
 from reconciler.kube.connection import Connection
 from reconciler.kube.discovery import Catalog
 from reconciler.model.errors import Problem, ReconcilerError
-from reconciler.model.objects import Manifest, Origin
+from reconciler.model.objects import Key, Manifest, Origin
 from reconciler.plan.marks import Owner, owner_id
 from reconciler.plan.targets import Desired, resolve
+from reconciler.record.state import Member
 from reconciler.record.store import Store
 from reconciler.render.interface import Rendered
 from reconciler.settings.schema import App
@@ -46,6 +47,8 @@ class Instance:
         # The record of the name in `renamed_from`, until ours has been saved.
         self.inherited: Store | None = None
         self.last_good: Wish | None = None
+        # As of the running or last pass, so ahead of the record while that pass writes.
+        self.members: Mapping[Key, Member] = {}
         self._wishes: list[Wish] = []
         self._loading: asyncio.Task[None] | None = None
         self._rendering = asyncio.Lock()
@@ -70,6 +73,7 @@ class Instance:
             former = Store(self.store.client, self.store.namespace, self.app.renamed_from)
             await former.load()
             self.inherited = former if former.versions else None
+        self.members = self.memory.record.members if self.memory.record else {}
 
     @property
     def memory(self) -> Store:
@@ -124,6 +128,18 @@ class Instance:
             return against(await discovery.catalog())
         except ReconcilerError:
             return against(await discovery.catalog(max_age=0))  # The kind may be new.
+
+    def is_all_watchable(self) -> bool:
+        """Whether only a commit, or a change to a marked object, can alter what a pass finds."""
+        wish = self.last_good
+        if wish is None or wish.desired.selections or wish.depends_on_apis:
+            return False
+        if is_live_folder(self.app) or not wish.rendered.repeatable:
+            return False
+        unmarked = wish.desired.targets.keys() - self.members.keys()
+        return not any(member.borrowed for member in self.members.values()) and all(
+            wish.desired.targets[key].manifest.hook for key in unmarked
+        )
 
     def check_files(self, rendered: Rendered) -> None:
         """A file that held objects, and now holds something else, is broken and not obsolete."""

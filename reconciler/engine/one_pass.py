@@ -57,7 +57,7 @@ class _Pass:
             self._instance.connection.discovery.expire()
             result = failed(self._base(), self._instance, error.problems)
         if not self._mode.dry_run:
-            await Scribe(self._instance).remember_failure(result, self._revision)
+            await Scribe(self._instance, self._mode).remember_failure(result, self._revision)
         return result
 
     def _elapsed(self) -> float:
@@ -73,6 +73,10 @@ class _Pass:
 
     async def _plan(self) -> Planned:
         instance, mode = self._instance, self._mode
+        if mode.stay:
+            planned = await plan_revision(instance, self._last_good(), mode, self._around)
+            self._revision = planned.wish.revision
+            return planned
         try:
             planned = await plan_revision(instance, self._wanted(), mode, self._around)
         except ReconcilerError as error:
@@ -121,8 +125,9 @@ class _Pass:
 
     async def _apply(self, planned: Planned) -> Result:
         instance, plan, mode = self._instance, planned.plan, self._mode
-        scribe, concealer = Scribe(instance), concealer_for(planned)
+        scribe, concealer = Scribe(instance, mode), concealer_for(planned)
         ledger = Ledger.opening(plan, Concealing(mode.progress, concealer))
+        instance.members = ledger.members
         run = Run(planned.context, plan, ledger, self._around.judge, mode.interrupt)
 
         def conclude() -> tuple[Result, Record]:
@@ -136,7 +141,7 @@ class _Pass:
         )
         if not busy:
             result, record = conclude()
-            if scribe.has(record, planned.wish, lazily=mode.lazy_record):
+            if scribe.can_skip(record, planned.wish):
                 return result
         async with scribe.writing():
             await scribe.begin(planned, ledger)

@@ -5,33 +5,28 @@ from dataclasses import replace
 
 from reconciler.apply.ledger import Ledger, Progress
 from reconciler.engine.bookkeeping import health_of
+from reconciler.engine.gate import Relay
 from reconciler.engine.instance import Instance
 from reconciler.engine.planning import Planned
 from reconciler.model.errors import Problem
 from reconciler.model.health import Verdict
 from reconciler.model.objects import Key
-from reconciler.model.results import Action, Result
+from reconciler.model.results import Result
 from reconciler.plan.steps import Plan, Removal, Step
 from reconciler.record.state import Orders, approval_id
 from reconciler.report.changes import Describer, teach
 from reconciler.report.secrets import Concealer
 
 
-class Concealing(Progress):
+class Concealing(Relay):
     """Passes progress on, with the secrets that a status message may quote taken out."""
 
     def __init__(self, progress: Progress, concealer: Concealer) -> None:
-        self._progress = progress
+        super().__init__(progress)
         self._concealer = concealer
 
-    def planned(self, writes: int) -> None:
-        self._progress.planned(writes)
-
-    def did(self, action: Action, key: Key) -> None:
-        self._progress.did(action, key)
-
     def waiting(self, left: int, key: Key, verdict: Verdict) -> None:
-        self._progress.waiting(left, key, _cleaned(verdict, key, self._concealer))
+        super().waiting(left, key, _cleaned(verdict, key, self._concealer))
 
 
 def concealer_for(planned: Planned) -> Concealer:
@@ -67,7 +62,7 @@ def result_of(
         warnings=cleaned(*plan.warnings, *(ledger.warnings if ledger else ())),
         notes=tuple(plan.notes),
         skipped_files=planned.wish.rendered.skipped,
-        approval_id=_approval_id(plan, context.orders),
+        approval_id=_approval_id(plan, context.orders, {item.key for item in items}),
     )
     if ledger is None:
         return result
@@ -84,9 +79,10 @@ def _position(item: Step | Removal) -> tuple[bool, tuple[int, ...], Key]:
     return pruned, tuple(-part for part in item.rank) if pruned else item.rank, item.key
 
 
-def _approval_id(plan: Plan, orders: Orders) -> str:
-    waiting = any(hold.token not in orders.approved for hold in plan.holds)
-    return approval_id(tuple(plan.holds)) if waiting else ""
+def _approval_id(plan: Plan, orders: Orders, done: set[Key]) -> str:
+    """Names the holds that the record is left with."""
+    left = tuple(hold for hold in plan.holds if hold.key not in done)
+    return approval_id(left) if any(hold.token not in orders.approved for hold in left) else ""
 
 
 def _cleaned(verdict: Verdict, key: Key, concealer: Concealer) -> Verdict:

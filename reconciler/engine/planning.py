@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from reconciler.apply.ledger import Progress
@@ -31,11 +31,16 @@ class Mode:
     full: bool = False
     # When the newest revision is broken, go on repairing drift from the last good one.
     enforce_last_good: bool = False
-    # Leave the record alone when only its revision would change.
+    # Do only that, whatever the newest revision is.
+    stay: bool = False
+    # Keep in memory what is not worth a write: a revision or a fingerprint that changes nothing.
     lazy_record: bool = False
     # In a dry run, the objects of dependencies whose changes would have come first.
     earlier: tuple[Manifest, ...] = ()
+    confirmed: Callable[[Key], bool] = lambda _: False
     watched: Watched | None = None
+    # Whether a Lease's holder is known to be dead.
+    dead: Callable[[str], bool] = lambda _: False
     interrupt: asyncio.Event = field(default_factory=asyncio.Event)
     progress: Progress = field(default_factory=Progress)
 
@@ -78,6 +83,7 @@ async def plan_revision(
         warnings = await read_record(instance, mode)
         instance.check_files(wish.rendered)
         context = _context(instance, wish, live, mode, around)
+        context = replace(context, record_hidden=bool(warnings))
         plan = await make_plan(context, wish.desired)
     finally:
         await cancel(warming)
@@ -116,5 +122,6 @@ def _context(
         dry_run=mode.dry_run,
         follows_changes=bool(mode.earlier),
         full=mode.full,
+        confirmed=mode.confirmed,
         closed=why_closed(store.orders, instance.app.windows, datetime.now(UTC)),
     )

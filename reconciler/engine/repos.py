@@ -10,6 +10,7 @@ from reconciler.settings.schema import App, Cluster, Git
 from reconciler.source.sources import Revision, Sources
 
 RepoKey = tuple[str, str | None, Git]
+_Head = asyncio.Future[Revision]
 
 # Most of these threads wait for a child process. Dead remotes must not use up the ones that render.
 _FETCHERS = 32
@@ -24,18 +25,25 @@ class Repos:
     def __init__(self, state_dir: Path) -> None:
         self.sources = Sources(state_dir / "git")
         self._cache_dir = state_dir / "renders"
-        self._heads: dict[RepoKey, asyncio.Future[Revision]] = {}
+        self._heads: dict[RepoKey, _Head] = {}
         self._fetchers = ThreadPoolExecutor(_FETCHERS, "fetch")
         self._renderers = ThreadPoolExecutor(_RENDERERS, "render")
 
-    def fetch(self, app: App) -> "asyncio.Future[Revision]":
+    def fetch(self, app: App) -> _Head:
         """Asks the remote now. Until `publish`, passes go on with the head that they know."""
         future = asyncio.wrap_future(self._fetchers.submit(self.sources.fetch, app))
         future.add_done_callback(lambda done: done.cancelled() or done.exception())
         return future
 
-    def publish(self, app: App, head: "asyncio.Future[Revision]") -> None:
+    def publish(self, app: App, head: _Head) -> _Head | None:
+        """Returns the head that this one replaces."""
+        before = self._heads.get(repo_key(app))
         self._heads[repo_key(app)] = head
+        return before
+
+    def offer(self, app: App, head: _Head) -> None:
+        """Publishes a fetch that is still running, if passes have nothing else to go by."""
+        self._heads.setdefault(repo_key(app), head)
 
     def prefetch(self, app: App) -> None:
         if repo_key(app) not in self._heads:
@@ -60,6 +68,13 @@ class Repos:
                 return render(Request(root, app, cluster, view, self._cache_dir))
 
         return await asyncio.wrap_future(self._renderers.submit(work))
+
+    async def has_files(self, app: App) -> bool:
+        def work(revision: Revision) -> bool:
+            with self.sources.checkout(app, revision) as root:
+                return any((root / path).exists() for path in app.path)
+
+        return await asyncio.wrap_future(self._renderers.submit(work, await self.head(app)))
 
     def close(self) -> None:
         from reconciler.source.git import interrupt

@@ -7,33 +7,37 @@ from dataclasses import replace
 from reconciler.apply.ledger import Ledger
 from reconciler.engine.bookkeeping import record_of, with_history
 from reconciler.engine.instance import Instance, Wish
-from reconciler.engine.planning import Planned
+from reconciler.engine.planning import Mode, Planned
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.results import Action, Result
 from reconciler.record.lease import Lease
-from reconciler.record.state import Orders, Record
+from reconciler.record.state import Member, Orders, Record
 from reconciler.record.store import ChangedMeanwhileError
 from reconciler.source.sources import Revision
 
 
 class Scribe:
-    def __init__(self, instance: Instance) -> None:
+    def __init__(self, instance: Instance, mode: Mode) -> None:
+        self._mode = mode
         self._instance = instance
         self._store = instance.store
 
-    def has(self, record: Record, wish: Wish, *, lazily: bool) -> bool:
-        """Whether the cluster already holds all that the pass would save."""
+    def can_skip(self, record: Record, wish: Wish) -> bool:
+        """Whether the cluster already holds all that is worth saving."""
         store = self._store
-        if lazily and store.record:
-            record = replace(record, revision=store.record.revision)
         saved = wish.rendered.generated.items() <= store.generated.items()
-        return record == store.record and saved and not self._spent(record)
+        if store.record is None or not saved or self._spent(record):
+            return False
+        if self._mode.lazy_record and _same_but_for_hints(record, store.record):
+            store.assume(record)
+            return True
+        return _is_nearly(record, store.record) and not store.ahead
 
     @contextlib.asynccontextmanager
     async def writing(self) -> AsyncIterator[None]:
         store = self._store
         lease = Lease.of_app(store.client, store.namespace, store.app)
-        async with lease.held(patience=self._instance.app.wait_timeout):
+        async with lease.held(patience=self._instance.app.wait_timeout, dead=self._mode.dead):
             if not await store.is_current():
                 raise ChangedMeanwhileError("the record has changed since the plan was made")
             yield
@@ -42,12 +46,13 @@ class Scribe:
         """Record first: whatever a crash leaves in the cluster is already known to be ours."""
         instance, store, plan = self._instance, self._store, planned.plan
         await store.keep_generated({**instance.memory.generated, **planned.wish.rendered.generated})
+        if instance.inherited:  # Before the record, after which the former name is not read again.
+            await store.save_orders(instance.inherited.orders)
         # Repairing a field tells the record nothing new, and should not wait for a large save.
         news = any(not step.repair or step.action is not Action.UPDATE for step in plan.steps)
         if news or plan.removals or instance.inherited:
             await store.save(record_of(instance, planned.wish, plan, ledger))
         if former := instance.inherited:
-            await store.save_orders(former.orders)
             instance.inherited = None
             await former.erase()
 
@@ -76,3 +81,21 @@ class Scribe:
             with contextlib.suppress(ReconcilerError):
                 async with self.writing():
                     await self._store.save(record)
+
+
+def _is_nearly(new: Record, old: Record) -> bool:
+    """Checking an object or two again on later passes takes no more requests than one save."""
+    stale = sum(member != old.members.get(key) for key, member in new.members.items())
+    return stale <= 2 and new.revision == old.revision and _same_but_for_hints(new, old)
+
+
+def _same_but_for_hints(new: Record, old: Record) -> bool:
+    def essence(member: Member) -> Member:
+        return replace(member, version="", marks="", content="")
+
+    if replace(new, revision=old.revision, members=old.members) != old:
+        return False
+    return new.members.keys() == old.members.keys() and all(
+        member is old.members[key] or essence(member) == essence(old.members[key])
+        for key, member in new.members.items()
+    )

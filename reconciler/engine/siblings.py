@@ -10,7 +10,7 @@ from reconciler.model.objects import Key
 from reconciler.model.options import State
 from reconciler.model.tasks import each
 from reconciler.plan.context import Siblings
-from reconciler.record.store import load_all
+from reconciler.record.store import RecordForbiddenError, load_all
 
 # An object moves within one commit, so only an app of the same repo is worth a long wait.
 _OTHER_REPO_SECONDS = 3
@@ -32,10 +32,16 @@ async def look_at(me: Instance, others: Sequence[Instance], *, configured: bool 
 
     answers = list(zip(others, await each(others, wants), strict=True))
     failed = [other for other, keys in answers if keys is None]
+    if not configured:  # A record may outlive its app's folder, to which nothing can have moved.
+        failed = [other for other in failed if await other.repos.has_files(other.app)]
+    wanted: dict[Key, list[str]] = {}
+    for other, keys in answers:
+        for key in keys or ():
+            wanted.setdefault(key, []).append(other.id)
     return Siblings(
-        {key: other.id for other, keys in answers for key in keys or ()},
+        wanted,
         frozenset(other.id for other, keys in answers if keys is not None),
-        tuple(o.id for o in failed if configured and o.source.repo == me.source.repo),
+        tuple(o.id for o in failed if o.source.repo == me.source.repo),
     )
 
 
@@ -43,8 +49,8 @@ async def from_records(me: Instance) -> list[Instance]:
     """Without a config, the records tell which other paths of this checkout are apps."""
     try:
         stores = await load_all(me.store.client, me.store.namespace)
-    except ReconcilerError:
-        return []
+    except RecordForbiddenError:
+        return []  # Only a dry run gets this far without the records.
     records = [store.record for store in stores if store.record and store.app != me.app.name]
     return [
         Instance(

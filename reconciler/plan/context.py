@@ -1,6 +1,6 @@
 """All that the planner is given for one pass."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reconciler.kube.connection import Connection
@@ -17,7 +17,7 @@ from reconciler.settings.schema import App
 class Siblings:
     """What the other apps of this cluster want now, by their owner ids."""
 
-    wanted: Mapping[Key, str] = field(default_factory=dict)
+    wanted: Mapping[Key, Sequence[str]] = field(default_factory=dict)
     rendered: frozenset[str] = frozenset()
     # Apps of the same repo that do not render, so that anything may have moved to them.
     broken: tuple[str, ...] = ()
@@ -40,9 +40,13 @@ class Context:
     # Whether another app in this process has already laid claim to a key. Cheap, and may be stale.
     contested: Callable[[Key], bool]
     dry_run: bool = False
+    # In a dry run: the record is not lost, these credentials just may not read it.
+    record_hidden: bool = False
     # In a dry run: an app that this one depends on has changes that would come first.
     follows_changes: bool = False
     full: bool = False
+    # While an app is being removed: whether a person has seen that this object is to go.
+    confirmed: Callable[[Key], bool] = lambda _: False
     # Why no commit may land now (a pause, a sync window); empty when one may.
     closed: str = ""
 

@@ -1,6 +1,6 @@
 """Takes out of a plan what must wait for a person, and leaves in what a person has approved."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from reconciler.model.errors import Problem
@@ -30,16 +30,17 @@ async def apply_guards(
             blocking={blocker: successor for successor, blocker in blocked.items()},
             broken_siblings=(await context.siblings()).broken if pruning else (),
         )
-    earlier = {hold.token: hold for hold in context.record.held} if context.record else {}
+    before = context.record.held if context.record else ()
+    earlier = {hold.key: hold for hold in before if hold.lasting}
     holds = [
         (item, hold)
         for item, deletion in deletions
-        if (hold := _guarded(item, deletion, facts, earlier))
+        if (hold := _guarded(item, deletion, facts, earlier, confirmed=context.confirmed(item.key)))
     ]
     guarded = {item.key for item, _ in holds}
     if context.app.approval == "manual":
         holds += [(i, _hold(i, _MANUAL)) for i in _from_git(plan) if i.key not in guarded]
-    plan.holds = [hold for _, hold in holds]
+    plan.holds = [*(hold for _, hold in holds), *_out_of_sight(plan, facts, earlier)]
     approved = set(context.orders.approved)
     # A revision under manual approval lands whole or not at all.
     if context.app.approval == "manual" and any(h.token not in approved for h in plan.holds):
@@ -72,17 +73,31 @@ def _hold(item: Step | Removal, reason: str, *, lasting: bool = False) -> Hold:
 
 
 def _guarded(
-    item: Step | Removal, deletion: Deletion, facts: Facts, earlier: Mapping[str, Hold]
+    item: Step | Removal,
+    deletion: Deletion,
+    facts: Facts,
+    earlier: Mapping[Key, Hold],
+    *,
+    confirmed: bool,
 ) -> Hold | None:
-    def reasons(guards: tuple[Guard, ...]) -> list[str]:
-        return [reason for guard in guards if (reason := guard(deletion, facts))]
-
-    lasting = reasons(LASTING)
-    before = earlier.get(_hold(item, "").token)
-    if before and before.lasting and not lasting:
-        return before
-    found = [*reasons(CURRENT), *lasting]
+    lasting = [] if confirmed else _reasons(LASTING, deletion, facts)
+    if item.key in earlier and not (lasting or confirmed or deletion.recreate):
+        return _hold(item, earlier[item.key].reason, lasting=True)
+    found = [*_reasons(CURRENT, deletion, facts), *lasting]
     return _hold(item, "; ".join(found), lasting=bool(lasting)) if found else None
+
+
+def _reasons(guards: tuple[Guard, ...], deletion: Deletion, facts: Facts) -> list[str]:
+    return [reason for guard in guards if (reason := guard(deletion, facts))]
+
+
+def _out_of_sight(plan: Plan, facts: Facts, earlier: Mapping[Key, Hold]) -> Iterator[Hold]:
+    """By the time these can be read again, the cause of a lasting hold may be forgotten."""
+    for key in plan.unreadable:
+        if key in earlier:
+            yield earlier[key]
+        elif reasons := _reasons(LASTING, Deletion(key, {}, prune=True), facts):
+            yield Hold(key, plan.members[key].uid, Action.DELETE.value, "; ".join(reasons))
 
 
 def _withhold(plan: Plan, held: list[tuple[Step | Removal, Hold]]) -> None:

@@ -11,7 +11,7 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from reconciler.model.digests import digest
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import dig
 from reconciler.model.objects import Key, Obj
-from reconciler.model.tasks import cancel
+from reconciler.model.tasks import cancel, wait_for
 from reconciler.record.store import ensure_record_namespace, explaining_refusal
 
 DURATION = 15
@@ -51,6 +51,16 @@ def _machine() -> str:
         return secrets.token_hex(6)
 
 
+@functools.cache
+def this_process() -> str:
+    return f"{socket.gethostname()}/{_machine()}/{os.getpid()}/{secrets.token_hex(4)}"
+
+
+def process_of(holder: str) -> str:
+    """Equal for all the Leases that one process holds."""
+    return holder.rpartition(".")[0]
+
+
 def is_abandoned(holder: str) -> bool:
     """Whether the holder ran beside us and has ended, which spares the wait for its expiry."""
     _, machine, pid, _ = [*holder.split("/"), "", "", ""][:4]
@@ -74,9 +84,10 @@ class Lease:
         self, client: Client, namespace: str, name: str, metadata: Mapping[str, Obj] | None = None
     ) -> None:
         self.key = Key(LEASES.group, LEASES.kind, namespace, name)
-        self.holder = f"{socket.gethostname()}/{_machine()}/{os.getpid()}/{secrets.token_hex(4)}"
+        self.holder = f"{this_process()}.{secrets.token_hex(4)}"
         self._client = client
-        self._metadata = {**(metadata or {}), "name": name}
+        self._metadata: Obj = {**(metadata or {}), "name": name}
+        self._news = asyncio.Event()
         self._version = ""
         self._renewed = 0.0
 
@@ -84,13 +95,20 @@ class Lease:
     def of_app(cls, client: Client, namespace: str, app: str) -> "Lease":
         return cls(client, namespace, f"reconciler.{app}")
 
+    def annotate(self, name: str, value: str) -> None:
+        """Tells those who watch the Lease, by renewing it at once."""
+        self._metadata["annotations"] = {**self._metadata.get("annotations", {}), name: value}
+        self._news.set()
+
     @contextlib.asynccontextmanager
-    async def held(self, patience: float) -> AsyncIterator[None]:
+    async def held(
+        self, patience: float, dead: Callable[[str], bool] = lambda _: False
+    ) -> AsyncIterator[None]:
         """Runs the block while holding the Lease. Losing it cancels the block: LeaseLostError."""
         _in_use.add(self.holder)
         try:
             with explaining_refusal(self.key.namespace):
-                await self._acquire(max(patience, DURATION + 2))
+                await self._acquire(max(patience, DURATION + 2), dead)
             async with self._renewing():
                 yield
         finally:
@@ -112,7 +130,7 @@ class Lease:
         finally:
             await self._release()
 
-    async def _acquire(self, patience: float) -> None:
+    async def _acquire(self, patience: float, dead: Callable[[str], bool]) -> None:
         started = still_since = time.monotonic()
         version = ""
         current = await self._claim("")
@@ -126,7 +144,12 @@ class Lease:
             if (seen := dig(current, "metadata", "resourceVersion") or "") != version:
                 version, still_since = seen, time.monotonic()
             expired = time.monotonic() - still_since > DURATION
-            if current is None or expired or is_abandoned(holder_of(current)):
+            if (
+                current is None
+                or expired
+                or is_abandoned(holder := holder_of(current))
+                or dead(holder)
+            ):
                 current = await self._claim(version)
             else:
                 await asyncio.sleep(_LOOK_EVERY)
@@ -158,7 +181,8 @@ class Lease:
 
     async def _renew(self, term: asyncio.Timeout) -> None:
         while True:
-            await asyncio.sleep(_RENEW_EVERY)
+            await wait_for(self._news, _RENEW_EVERY)
+            self._news.clear()
             with contextlib.suppress(ReconcilerError):
                 ours = holder_of(await self._claim(self._version) or {}) == self.holder
                 if not term.expired():

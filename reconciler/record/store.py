@@ -46,6 +46,8 @@ class Store:
         self.app = app
         self.record: Record | None = None
         self.damaged = False
+        # Whether `record` has been assumed, and is newer than what the cluster holds.
+        self.ahead = False
         self.orders = Orders()
         self.generated: dict[str, str] = {}
         # The resourceVersion of each of the app's Secrets, as last read or written here.
@@ -63,7 +65,7 @@ class Store:
         self.versions = _versions(secrets)
         self.orders = self._side(files, "orders", codec.decode_orders, Orders())
         self.generated = self._side(files, "generated", orjson.loads, {})
-        self.record, self.damaged = None, False
+        self.record, self.damaged, self.ahead = None, False, False
         if self._head in files:
             try:
                 self.record = self._assemble(files)
@@ -100,8 +102,13 @@ class Store:
         scope = Scope(SECRETS, self.namespace, self._scope.labels, metadata_only=True)
         return _versions(await list_objects(self.client, scope)) == self.versions
 
+    def assume(self, record: Record) -> None:
+        """For changes whose loss would cost only a second look. The next save includes them."""
+        if record != self.record:
+            self.record, self.ahead = record, True
+
     async def save(self, record: Record) -> None:
-        if record == self.record:
+        if record == self.record and not self.ahead:
             return
         data = codec.encode_record(record)
         first, *rest = (data[at : at + _PART_SIZE] for at in range(0, len(data), _PART_SIZE))
@@ -110,7 +117,7 @@ class Store:
         await each(parts, lambda name: self._put(name, {"record": parts[name]}))
         layout = {"format": str(codec.FORMAT).encode(), "parts": " ".join(parts).encode()}
         await self._put(self._head, {**layout, "record": first})
-        self.record, self.damaged = record, False
+        self.record, self.damaged, self.ahead = record, False, False
         await self._drop([old for old in self.versions.keys() - parts if old.startswith(prefix)])
 
     async def save_orders(self, orders: Orders) -> None:

@@ -17,6 +17,7 @@ Texts = Annotated[tuple[str, ...], "one or many"]
 DEFAULT_RECORD_NAMESPACE = "reconciler-system"
 # The key, in Config.apps, of an app given on the command line. No config file can use it.
 AD_HOC = ""
+NOT_IN_FILE = {"in_file": False}
 
 
 @dataclass(frozen=True)
@@ -185,6 +186,14 @@ class Inventory:
 
 
 @dataclass(frozen=True)
+class Only:
+    """What `--app` and `--cluster` narrow a command to. Objects may still move to the others."""
+
+    apps: frozenset[str] | None = None
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
 class Config:
     interval: Seconds = 30
     schedule: str | None = None
@@ -195,3 +204,4 @@ class Config:
     health: tuple[HealthRule, ...] = ()
     clusters: dict[str, Cluster] = field(default_factory=dict)
     apps: dict[str, App] = field(default_factory=dict)
+    only: Only = field(default=Only(), metadata=NOT_IN_FILE)

@@ -27,7 +27,7 @@ def settings_of(section: Any, keyed: bool = False) -> dict[str, Setting]:
             field.default if field.default_factory is MISSING else field.default_factory(),
         )
         for field in fields(section)
-        if not (keyed and field.name == "name")
+        if field.metadata.get("in_file", True) and not (keyed and field.name == "name")
     }
 
 

@@ -1,0 +1,55 @@
+"""`approve`, `pause`, `resume` and `rollback`. Each leaves an order for the app's next pass."""
+
+from typing import Any
+
+import click
+
+from reconciler.cli.options import DURATION, operating_options, yes_option
+
+
+@click.command()
+@click.argument("app", required=False)
+@click.option("--id", "shown_id", help="Approve only if exactly this set of changes is held.")
+@yes_option
+@operating_options
+def approve(app: str | None, shown_id: str | None, yes: bool, **flags: Any) -> int:
+    """Let the held changes happen: exactly those that are shown."""
+    from reconciler.cli import ordering
+
+    return ordering.operate(app, flags, lambda found: ordering.approve(found, shown_id, yes=yes))
+
+
+@click.command()
+@click.argument("app")
+@click.option("--reason", default="", help="Shown by status, and by every pass meanwhile.")
+@click.option("--for", "seconds", type=DURATION, help="Resume by itself after this long.")
+@operating_options
+def pause(app: str, reason: str, seconds: float | None, **flags: Any) -> int:
+    """Stop all writes to an app, repairs of drift included."""
+    from reconciler.cli import ordering
+
+    return ordering.operate(app, flags, lambda found: ordering.pause(found, reason, seconds))
+
+
+@click.command()
+@click.argument("app")
+@operating_options
+def resume(app: str, **flags: Any) -> int:
+    """End a pause or a rollback, and follow Git again."""
+    from reconciler.cli import ordering
+
+    return ordering.operate(app, flags, ordering.resume)
+
+
+@click.command()
+@click.argument("app")
+@click.argument("revision", required=False)
+@operating_options
+def rollback(app: str, revision: str | None, **flags: Any) -> int:
+    """Hold an app at an earlier commit until resume.
+
+    Without REVISION, at the last one before the current that synced with no error.
+    """
+    from reconciler.cli import ordering
+
+    return ordering.operate(app, flags, lambda found: ordering.rollback(found, revision))

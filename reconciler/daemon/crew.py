@@ -1,0 +1,171 @@
+"""The workers, sites and triggers for one set of clusters. Apps may come and go while it runs."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+from reconciler.daemon.logs import log_result
+from reconciler.daemon.polling import Poller
+from reconciler.daemon.site import Headquarters, Site
+from reconciler.daemon.stock import Stock
+from reconciler.daemon.triggers import on_change, on_schedule
+from reconciler.daemon.worker import Why, Worker
+from reconciler.engine.fleet import Fleet
+from reconciler.engine.repos import RepoKey, repo_key
+from reconciler.model.results import Result
+from reconciler.model.tasks import cancel, grouped
+from reconciler.settings.placement import Slot, dependency_groups
+from reconciler.settings.schema import App, Config
+from reconciler.source.sources import is_live_folder
+
+
+class Observer:
+    """Hears what the workers do. These do nothing; metrics, notifications and the page override."""
+
+    def finished(self, worker: Worker, result: Result, before: Result | None) -> None:
+        """A pass has ended, or the app's cluster could not be reached."""
+
+    def changed(self, worker: Worker) -> None:
+        """Anything about the app may look different now: its state, record or objects' health."""
+
+
+class Crew:
+    def __init__(
+        self, config: Config, state_dir: Path, observers: Iterable[Observer], *, dry_run: bool
+    ) -> None:
+        self.fleet = Fleet(config, state_dir)
+        self.workers: dict[Slot, Worker] = {}
+        self.dry_run = dry_run
+        self.stock = Stock(self.fleet, writing=not dry_run) if config.inventory.path else None
+        self._state_dir = state_dir.resolve()
+        self._observers = observers
+        self._poller = Poller(self.fleet.repos, self._head_moved)
+        self._groups: dict[str, str] = {}
+        self._dependants: dict[Slot, list[Slot]] = {}
+        self._triggers = contextlib.ExitStack()
+        headquarters = Headquarters(
+            self.fleet, self.workers, dry_run, self._group_of, self.poll, self._changed
+        )
+        self.sites = [Site(cluster, headquarters) for cluster in config.clusters]
+
+    def can_take(self, config: Config) -> bool:
+        """Whether only apps or the schedule differ, so that connections and watches can stay."""
+        lasting = ("clusters", "record_namespace", "health", "inventory")
+        return all(getattr(config, name) == getattr(self.fleet.config, name) for name in lasting)
+
+    def take(self, config: Config) -> None:
+        for slot in self.fleet.set_apps(config):
+            self.workers.pop(slot, None)
+        for slot in self.fleet.slots:
+            if slot not in self.workers:
+                self.workers[slot] = Worker(slot, self._blocker, self._report)
+        self._groups = dependency_groups(config)
+        self._dependants = {}
+        for slot in self.fleet.slots:
+            for dependency in self.fleet.dependencies(slot):
+                self._dependants.setdefault(dependency, []).append(slot)
+        self._set_triggers(config)
+        for site in self.sites:
+            site.apps_changed()
+        self.tick()
+
+    async def run(self) -> None:
+        """Runs until it is cancelled."""
+        self.take(self.fleet.config)
+        parts = [*(site.run() for site in self.sites), *([self.stock.run()] if self.stock else [])]
+        tasks = [asyncio.create_task(part) for part in parts]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            self._triggers.close()
+            await cancel(*tasks)
+            await self._poller.close()
+            await self.fleet.close()
+
+    async def wind_down(self, seconds: float) -> None:
+        """Lets running passes finish their writes and save their records."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                for worker in self.workers.values():
+                    worker.retire()
+                while any(worker.busy for worker in self.workers.values()):
+                    await asyncio.sleep(0.02)
+
+    def poll(self, which: Callable[[App], bool] = lambda _: True) -> None:
+        """Asks Git for news now."""
+        self._poller.poll(filter(which, self.fleet.config.apps.values()))
+
+    def tick(self) -> None:
+        self.poll()
+        for worker in self.workers.values():
+            worker.tick()
+        for site in self.sites:
+            site.tick()
+        if self.stock:
+            self.stock.refresh()
+
+    def rerun(self) -> None:
+        """A pass of every app from a fresh render, as key files may have changed too."""
+        self.poll()
+        for worker in self.workers.values():
+            if worker.instance:
+                worker.instance.forget_renders()
+            worker.poke(Why.SOURCE)
+
+    def _set_triggers(self, config: Config) -> None:
+        self._triggers.close()
+        self._triggers.enter_context(on_schedule(config, self.tick))
+        folders = grouped(filter(is_live_folder, config.apps.values()), lambda app: app.repo)
+        for folder, apps in folders.items():
+            edited = partial(self._folder_changed, apps)
+            self._triggers.enter_context(
+                on_change(Path(folder), edited, self._matters, recursive=True)
+            )
+
+    def _matters(self, path: Path) -> bool:
+        inventory = self.fleet.config.inventory.path
+        ours = path.is_relative_to(self._state_dir) or (inventory and path == inventory.resolve())
+        return not ours and ".git" not in path.parts
+
+    def _folder_changed(self, apps: list[App]) -> None:
+        self._poller.poll(apps)
+        for key in set(map(repo_key, apps)):
+            self._head_moved(key)
+
+    def _head_moved(self, key: RepoKey) -> None:
+        for slot, worker in self.workers.items():
+            if repo_key(self.fleet.config.apps[slot.app]) == key:
+                worker.poke(Why.SOURCE)
+
+    def _group_of(self, app: str) -> str:
+        return self._groups.get(app, app)
+
+    def _blocker(self, worker: Worker) -> Slot | None:
+        dependencies = self.fleet.dependencies(worker.slot)
+        return next(
+            (
+                slot
+                for slot in dependencies
+                if slot in self.workers and not self.workers[slot].ready
+            ),
+            None,
+        )
+
+    def _report(self, worker: Worker, before: Result | None) -> None:
+        if worker.result and worker.result is not before:
+            log_result(worker.result, before)
+            for observer in self._observers:
+                observer.finished(worker, worker.result, before)
+        if self.stock and not worker.busy:
+            self.stock.refresh([worker.slot.cluster])
+        if worker.ready:
+            for slot in self._dependants.get(worker.slot, ()):
+                if self.workers[slot].blocked_by:
+                    self.workers[slot].poke(Why.SOURCE)
+        self._changed(worker)
+
+    def _changed(self, worker: Worker) -> None:
+        for observer in self._observers:
+            observer.changed(worker)

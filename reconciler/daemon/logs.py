@@ -1,0 +1,74 @@
+"""The daemon's log: readable on a terminal, JSON lines elsewhere. It shows only Results."""
+
+import logging
+import sys
+
+import structlog
+
+from reconciler.model.results import Action, Outcome, Result
+from reconciler.report.text import approve_command
+from reconciler.report.wording import PAST, path_text, printable, summary, why
+
+log = structlog.get_logger()
+
+# A first sync of thousands of objects should not be thousands of lines, unless asked for.
+_CHANGES_SHOWN = 50
+
+
+def set_up_logging(*, verbose: bool) -> None:
+    # No traceback formatter is installed: those of structlog can show local variables.
+    console = structlog.dev.ConsoleRenderer(sort_keys=False, pad_event_to=0)
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            console if sys.stderr.isatty() else structlog.processors.JSONRenderer(),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(
+            logging.DEBUG if verbose else logging.INFO
+        ),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+    for library in ("apscheduler", "asyncio", "aiohttp"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+
+
+def log_result(result: Result, before: Result | None) -> None:
+    """A pass that did nothing, and found what the one before found, shows only with -v."""
+    own = log.bind(app=result.app, cluster=result.cluster, revision=result.revision[:8])
+    news = before is None or _findings(result) != _findings(before) or _wrote(result)
+    if news:
+        for position, change in enumerate(result.changes):
+            planned = result.dry_run and change.action is not Action.HELD
+            (own.info if position < _CHANGES_SHOWN else own.debug)(
+                f"would {change.action}" if planned else PAST[change.action],
+                object=str(change.key),
+                fields=[path_text(field.path) for field in change.fields[:_CHANGES_SHOWN]],
+                reason=why(change),
+            )
+        for level, problems in (
+            ("info", result.notes),
+            ("warning", result.warnings),
+            ("error", result.errors),
+        ):
+            for problem in problems:
+                getattr(own, level)(printable(str(problem)))
+        if result.approval_id:
+            own.warning("changes are held", approve_with=approve_command(result))
+    closing = own.debug if not news else own.error if result.outcome is Outcome.FAILED else own.info
+    closing(
+        "pass superseded" if result.superseded else "pass finished",
+        outcome=result.outcome.value,
+        summary=summary(result),
+        health=result.health and result.health.value,
+        seconds=result.seconds.get("total"),
+    )
+
+
+def _wrote(result: Result) -> bool:
+    return not result.dry_run and any(change.action is not Action.HELD for change in result.changes)
+
+
+def _findings(result: Result) -> tuple[object, ...]:
+    standing = () if _wrote(result) else result.changes
+    return standing, result.errors, result.warnings, result.health

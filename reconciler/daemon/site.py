@@ -1,0 +1,170 @@
+"""The daemon's work in one cluster. It has its own tasks, so a dead cluster delays no other."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from reconciler.daemon.replicas import Replicas
+from reconciler.daemon.watches import Sighting, Watches
+from reconciler.daemon.worker import Shift, Why, Worker
+from reconciler.engine.fleet import Fleet
+from reconciler.engine.gate import Gate
+from reconciler.engine.stocktaking import record_namespaces
+from reconciler.kube.connection import Connection
+from reconciler.kube.discovery import SECRETS
+from reconciler.kube.mirror import Mirror
+from reconciler.kube.reads import Scope
+from reconciler.model.errors import ReconcilerError
+from reconciler.model.objects import Key, Obj
+from reconciler.model.options import APP_LABEL
+from reconciler.model.tasks import cancel, wait_for
+from reconciler.record.store import RECORD_LABEL, RecordForbiddenError, explaining_refusal
+from reconciler.settings.placement import Slot
+
+_LONGEST_PAUSE = 5
+
+
+@dataclass(frozen=True)
+class Headquarters:
+    """What a site needs from the daemon as a whole."""
+
+    fleet: Fleet
+    workers: Mapping[Slot, Worker]
+    dry_run: bool
+    # The name by which replicas divide the apps. Apps that depend on each other share one.
+    group_of: Callable[[str], str]
+    poll: Callable[[], None]
+    health_changed: Callable[[Worker], None]
+
+
+class Site:
+    def __init__(self, cluster: str, headquarters: Headquarters) -> None:
+        self.cluster = cluster
+        self.replicas: Replicas | None = None
+        self.connected = False
+        self._hq = headquarters
+        self._shift: Shift | None = None
+        self._tasks: dict[Worker, asyncio.Task[None]] = {}
+        self._by_name: dict[str, Worker] = {}
+        self._records: dict[str, Mirror[tuple[str, str]]] = {}
+        self._restaff = asyncio.Event()
+        self._tidy = False
+
+    @property
+    def workers(self) -> list[Worker]:
+        return [worker for slot, worker in self._hq.workers.items() if slot.cluster == self.cluster]
+
+    def apps_changed(self) -> None:
+        self._restaff.set()
+
+    def tick(self) -> None:
+        self._tidy = True
+
+    async def run(self) -> None:
+        """Runs until it is cancelled, connecting again whenever the cluster is lost."""
+        pause = 0.25
+        while True:
+            try:
+                await self._work(await self._hq.fleet.connection(self.cluster))
+            except ReconcilerError as error:
+                pause = 0.25 if self.connected else min(2 * pause, _LONGEST_PAUSE)
+                self.connected = False
+                for worker in self.workers:
+                    worker.fail(error)
+            await asyncio.sleep(pause)
+
+    async def _work(self, connection: Connection) -> None:
+        while not self.workers:  # A cluster that is only there for the inventory gets no Lease.
+            self._restaff.clear()
+            await self._restaff.wait()
+        fleet = self._hq.fleet
+        watches = Watches(connection.client, fleet.judge, self._object_changed)
+        async with contextlib.AsyncExitStack() as stack:
+            if not self._hq.dry_run:
+                namespace = record_namespaces(fleet, self.cluster)[0]
+                self.replicas = Replicas(
+                    connection.client, namespace, self._regrouped, self._hq.poll
+                )
+                await stack.enter_async_context(self.replicas.joined())
+            self._shift = Shift(fleet, watches, Gate(), self._hq.dry_run, self._owns, self._is_dead)
+            stack.push_async_callback(self._end_shift, watches)
+            self._restaff.set()
+            while True:
+                await self._keep_house(connection, self._shift)
+                self.connected = True
+                await wait_for(self._restaff, 1)
+
+    async def _keep_house(self, connection: Connection, shift: Shift) -> None:
+        if self._restaff.is_set():
+            self._restaff.clear()
+            await self._watch_records(connection)
+            await self._staff(shift)
+        for task in self._tasks.values():
+            if task.done():
+                task.result()
+        if self.replicas:
+            await self.replicas.bury_the_dead()
+        if self._tidy and not any(worker.busy for worker in self._tasks):
+            self._tidy = False
+            instances = filter(None, (worker.instance for worker in self._tasks))
+            await shift.watches.keep_only({key[:2] for i in instances for key in i.members})
+
+    async def _staff(self, shift: Shift) -> None:
+        wanted = self.workers
+        await cancel(*(self._tasks.pop(worker) for worker in self._tasks.keys() - set(wanted)))
+        self._by_name = {(await shift.fleet.instance(w.slot)).app.name: w for w in wanted}
+        if self.replicas:
+            self.replicas.share(list(self._by_name))
+        for worker in wanted:
+            if worker not in self._tasks:
+                self._tasks[worker] = asyncio.create_task(worker.serve(shift))
+
+    async def _end_shift(self, watches: Watches) -> None:
+        tasks, self._tasks = self._tasks, {}
+        await cancel(*tasks.values())
+        await watches.keep_only(set())
+        while self._records:
+            await self._records.popitem()[1].stop()
+
+    def _owns(self, slot: Slot) -> bool:
+        return self.replicas is None or self.replicas.owns(self._hq.group_of(slot.app))
+
+    def _is_dead(self, holder: str) -> bool:
+        return self.replicas is not None and self.replicas.is_dead(holder)
+
+    def _regrouped(self) -> None:
+        for worker in self._tasks:
+            worker.poke(Why.RECHECK)
+
+    def _object_changed(self, key: Key, old: Sighting | None, new: Sighting | None) -> None:
+        names = {sighting.seen.labels.get(APP_LABEL, "") for sighting in (old, new) if sighting}
+        for worker in filter(None, map(self._by_name.get, names)):
+            if old is None or new is None or old.seen != new.seen:
+                worker.suspect(key)
+            if (old and old.verdict) != (new and new.verdict) or old is None or new is None:
+                worker.health_changed(key, new.verdict if new else None)
+                self._hq.health_changed(worker)
+
+    async def _watch_records(self, connection: Connection) -> None:
+        for namespace in record_namespaces(self._hq.fleet, self.cluster):
+            if namespace not in self._records:
+                scope = Scope(SECRETS, namespace, RECORD_LABEL, metadata_only=True)
+                mirror = Mirror(connection.client, scope, _app_and_version, self._record_changed)
+                # Each pass of those apps reports a refusal; the other apps go on.
+                with contextlib.suppress(RecordForbiddenError), explaining_refusal(namespace):
+                    await mirror.start()
+                    self._records[namespace] = mirror
+
+    def _record_changed(
+        self, key: Key, old: tuple[str, str] | None, new: tuple[str, str] | None
+    ) -> None:
+        worker = self._by_name.get((new or old or ("",))[0])
+        instance = worker.instance if worker else None
+        if worker and instance and instance.store.versions.get(key.name) != (new and new[1]):
+            worker.record_moved(orders=key.name.endswith(".orders"))
+
+
+def _app_and_version(secret: Obj) -> tuple[str, str]:
+    metadata = secret["metadata"]
+    return metadata["labels"][RECORD_LABEL], metadata["resourceVersion"]

@@ -9,7 +9,7 @@ from reconciler.model.options import Strategy
 from reconciler.model.results import Action, Waited
 from reconciler.plan.handover import hand_over
 from reconciler.plan.steps import Claim, Plan, Removal, Step, member_for, secret_patterns
-from reconciler.record.state import Member, Release
+from reconciler.record.state import ANYWHERE, Member, Release
 
 
 class Progress:
@@ -45,8 +45,9 @@ class Ledger:
 
     def wrote(self, step: Step, live: Obj) -> None:
         member = member_for(step.target, live, step.claim, pending=not step.due)
-        by_apply = step.target.options.strategy == (Strategy.APPLY,)
-        if by_apply and hand_over(live, step.target.body, adopting=False).drop:
+        body, options = step.target.body, step.target.options
+        by_apply = options.strategy == (Strategy.APPLY,)
+        if by_apply and hand_over(live, body, adopting=False, ignore=options.ignore).drop:
             member = replace(member, marks="")  # Edited by hand since the rehearsal.
         self.members[step.key] = member
         self.done.append(step)
@@ -72,7 +73,8 @@ def _intended(step: Step, before: Member | None) -> Member:
     target = step.target
     # Until an adoption has happened, the UID must not vouch for it.
     known = step.live and step.action is Action.UPDATE and step.claim is not Claim.ADOPT
-    earlier_paths = before.secret_paths if before else ()
+    # Only another app's record says where an object that moves here has its secrets.
+    earlier_paths = before.secret_paths if before else (ANYWHERE,) if known else ()
     return Member(
         target.resource.api_version,
         uid=step.live["metadata"]["uid"] if step.live and known else "",

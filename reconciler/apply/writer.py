@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from reconciler.apply.ledger import Ledger
 from reconciler.apply.waits import Waits
+from reconciler.kube.discovery import Resource
 from reconciler.kube.errors import ApiError
 from reconciler.kube.reads import get
 from reconciler.kube.writes import delete, send
@@ -31,6 +32,7 @@ _CACHE_LAG = 5
 # How long a create waits for someone else's delete of that name. It must not hold up the stage.
 _FOREIGN_DELETE = 10
 _CONFLICTS = 5
+_MARKED_ANEW = "was marked anew during the pass, so it was not deleted"
 
 
 @dataclass
@@ -96,7 +98,9 @@ class Writer:
         resource, timeout = step.target.resource, step.target.options.wait_timeout
         if step.action is Action.CREATE:
             timeout = min(timeout, _FOREIGN_DELETE)
-        elif await delete(self.context.connection.client, resource, step.key, _uid(old)):
+        elif (gone := await self._delete_unless_changed(resource, old)) is None:
+            raise _ChangedError(_MARKED_ANEW, key=step.key)
+        elif gone:
             return True
         ended = await self.waits.reach([self.waits.goals.gone(resource, old, timeout)])
         return ended[0].verdict.settled
@@ -141,36 +145,35 @@ class Writer:
     async def remove(self, removal: Removal) -> bool:
         """True when it was accepted and the object is still on its way out."""
         try:
-            gone = await self._delete_unless_changed(removal)
+            gone = await self._delete_unless_changed(removal.resource, removal.live)
         except ApiError as error:
             message = f"cannot be deleted: {error.message}"
             self.ledger.errors.append(Problem(message, removal.origin, removal.key))
             return False
-        if gone is not None:
+        if gone is None:
+            self.ledger.warnings.append(Problem(_MARKED_ANEW, removal.origin, removal.key))
+        else:
             self.ledger.deleted(removal)
         if gone:
             self.ledger.members.pop(removal.key, None)
         return gone is False
 
-    async def _delete_unless_changed(self, removal: Removal) -> bool | None:
+    async def _delete_unless_changed(self, resource: Resource, live: Obj) -> bool | None:
         """The wait may have been long, and the proofs must still hold. None when they do not."""
-        client, key = self.context.connection.client, removal.key
-        live = removal.live
+        client, key = self.context.connection.client, Key.of(live)
         for _ in range(_CONFLICTS):
             exactly = {**_uid(live), "resourceVersion": live["metadata"]["resourceVersion"]}
             try:
-                return await delete(client, removal.resource, key, exactly)
+                return await delete(client, resource, key, exactly)
             except ApiError as error:
                 if not error.conflict:
                     raise
-            if (fresh := await get(client, removal.resource, key.namespace, key.name)) is None:
+            if (fresh := await get(client, resource, key.namespace, key.name)) is None:
                 return True
             if _standing(fresh) != _standing(live):
-                message = "was marked anew during the pass, so it was not deleted"
-                self.ledger.warnings.append(Problem(message, removal.origin, key))
                 return None
             live = fresh
-        return await delete(client, removal.resource, key, _uid(live))
+        return await delete(client, resource, key, _uid(live))
 
     async def let_go(self, kept: Removal) -> None:
         try:

@@ -9,6 +9,7 @@ from typing import Any
 from reconciler.kube.client import Client, Reply
 from reconciler.kube.discovery import NAMESPACES, Resource
 from reconciler.kube.errors import ApiError
+from reconciler.model.fields import dig
 from reconciler.model.objects import Key
 
 MANAGER = "reconciler"
@@ -75,11 +76,11 @@ async def delete(
     try:
         reply = await client.request("DELETE", path, query=query, body=options)
     except ApiError as error:
-        replaced = error.conflict and "UID" in error.message
+        replaced = error.conflict and "UID in " in error.message
         if error.missing or replaced:
             return True
         raise
-    return bool(reply.body.get("kind") == "Status")
+    return dig(reply.body, "metadata", "deletionTimestamp") is None
 
 
 async def create_namespace(client: Client, name: str) -> None:

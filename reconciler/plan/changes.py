@@ -5,7 +5,7 @@ from dataclasses import replace
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.fields import dig
 from reconciler.model.objects import JOB, Key, Obj
-from reconciler.model.options import State
+from reconciler.model.options import State, Strategy
 from reconciler.model.results import Action
 from reconciler.plan.claims import claim, claim_new
 from reconciler.plan.context import Context
@@ -78,10 +78,24 @@ async def _step(context: Context, plan: Plan, target: Target, live: Obj | None) 
             return None
         return replace(context.comparer.creation(target), live=live, reason="is being deleted")
     ground, reason = await claim(context, target, seen, member)
-    if target.options.state is State.ONCE or _only_status_moved(context, target, member, live):
+    once = target.options.state is State.ONCE
+    if once and ground is Claim.OWN and not context.owner.is_current(target.key, seen):
+        target = _mark_only(target)
+    elif once or _only_status_moved(context, target, member, live):
         keep_in_sync(plan, target, live, ground)
         return None
     return Step(Action.UPDATE, target, target.rank, claim=ground, live=live, reason=reason)
+
+
+def _mark_only(target: Target) -> Target:
+    """An object that is otherwise left alone must still follow a move or a renamed app."""
+    metadata = {"name": target.key.name}
+    body = {
+        "apiVersion": target.resource.api_version,
+        "kind": target.key.kind,
+        "metadata": metadata,
+    }
+    return replace(target, body=body, options=replace(target.options, strategy=(Strategy.MERGE,)))
 
 
 def _only_status_moved(context: Context, target: Target, member: Member | None, live: Obj) -> bool:

@@ -33,9 +33,9 @@ async def claim(
 async def claim_new(context: Context, target: Target) -> None:
     """Two apps that run side by side must not both create one object."""
     if context.contested(target.key) and (
-        other := (await context.siblings()).wanted.get(target.key)
+        others := (await context.siblings()).wanted.get(target.key)
     ):
-        raise _clash(target, other)
+        raise _clash(target, others[0])
 
 
 def _clash(target: Target, other: str) -> ReconcilerError:
@@ -46,7 +46,7 @@ def _clash(target: Target, other: str) -> ReconcilerError:
 
 async def _from_other_app(context: Context, target: Target, other: str) -> tuple[Claim, str]:
     siblings = await context.siblings()
-    if siblings.wanted.get(target.key) == other:
+    if other in siblings.wanted.get(target.key, ()):
         raise _clash(target, other)
     if other not in siblings.rendered and not context.app.adopt:
         raise ReconcilerError.of(target.problem(f"belongs to app {other}", _ADOPT))

@@ -178,7 +178,8 @@ class Comparer:
     def _handover(self, step: Step, body: Obj, live: Obj, *, removing: bool) -> Handover:
         if step.target.options.strategy != (Strategy.APPLY,):
             return Handover()
-        return hand_over(live, body, adopting=step.claim is Claim.ADOPT, removing=removing)
+        adopting, ignore = step.claim is Claim.ADOPT, step.target.options.ignore
+        return hand_over(live, body, adopting=adopting, removing=removing, ignore=ignore)
 
     def _with_fields(self, step: Step, live: Obj, predicted: Obj) -> Step:
         with_status = "status" in step.target.body

@@ -11,6 +11,7 @@ from reconciler.model.tasks import each
 
 PRECIOUS = {
     NAMESPACE: "everything in it",
+    ("project.openshift.io", "Project"): "everything in it",
     CRD: "every object of its kind",
     CLAIM: "its data",
     ("", "PersistentVolume"): "its data",

@@ -45,6 +45,8 @@ class Live:
         self._client = client
         self._selector = selector
         self._watched = watched
+        # For each kind that could not be listed, the last reason.
+        self.failed: dict[Resource, ApiError] = {}
         self._lists: dict[tuple[tuple[str, str], str], asyncio.Task[dict[Key, Seen] | None]] = {}
 
     async def close(self) -> None:
@@ -73,16 +75,17 @@ class Live:
             pairs, _ = await list_with_version(
                 self._client, scope, lambda item: (Key.of(item), keep(item))
             )
-        except ApiError:
+        except ApiError as error:
+            self.failed[scope.resource] = error
             return None  # Each object is then asked for by name, which gives it its own error.
         return dict(pairs)
 
-    async def labelled(self, wanted: Wanted) -> dict[Key, Seen]:
-        """Those of the objects that carry the app's label: one list for each kind."""
+    async def labelled(self, wanted: Wanted, *, and_beside: bool = False) -> dict[Key, Seen]:
+        """Those that carry the app's label: one list for each kind, whole with `and_beside`."""
 
-        async def of_kind(keys: list[Key]) -> dict[Key, Seen]:
+        async def of_kind(keys: list[Key]) -> Mapping[Key, Seen]:
             listed = await self.marked(wanted[keys[0]], frozenset(key.namespace for key in keys))
-            return {key: listed[key] for key in keys if key in listed}
+            return listed if and_beside else {key: listed[key] for key in keys if key in listed}
 
         kinds = await each(grouped(wanted, lambda key: key[:2]).values(), of_kind)
         return {key: seen for kind in kinds for key, seen in kind.items()}

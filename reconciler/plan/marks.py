@@ -4,7 +4,7 @@ It has three parts, since controllers copy labels and annotations to the objects
 label to list by, an annotation that names the app and the object itself, and our field manager.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reconciler.kube.writes import Verb, Write
 from reconciler.model.objects import Key, Obj
@@ -47,6 +47,10 @@ class Owner:
 
     def has_marked(self, key: Key, seen: Seen) -> bool:
         return seen.labels.get(APP_LABEL) in self._names and self.goes_by(marked_owner(key, seen))
+
+    def is_current(self, key: Key, seen: Seen) -> bool:
+        """Marked under the app's present name."""
+        return replace(self, former_name=None).has_marked(key, seen)
 
     def mark(self, key: Key, body: Obj) -> Obj:
         metadata = body["metadata"]

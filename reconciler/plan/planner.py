@@ -1,5 +1,7 @@
 """The one planner: what `plan` shows is what `sync` does."""
 
+from dataclasses import replace
+
 from reconciler.kube.discovery import NAMESPACES, Resource
 from reconciler.model.errors import Problem
 from reconciler.model.objects import NAMESPACE, Key
@@ -72,11 +74,14 @@ def _readable(context: Context, plan: Plan) -> dict[Key, Resource]:
 async def _recall(context: Context, plan: Plan, desired: Desired, seen: Reading[Seen]) -> Facts:
     """What came before this pass: from the record, or from the marks where that is lost."""
     empty = not desired.targets and not desired.selections
-    marked = (context.owner.has_marked(key, found) for key, found in seen.found.items())
-    if context.record is None and (context.record_damaged or empty or any(marked)):
+    if context.record and context.record.app != context.app.name:
+        # Renamed: what is in sync in every other way still carries the former name.
+        for key in plan.members.keys() & seen.found.keys():
+            plan.members[key] = replace(plan.members[key], digest="")
+    if context.record is None and (context.record_damaged or empty or await _marked(context, plan)):
         namespaces = {context.source.namespace, *(key.namespace for key in plan.targets)}
         plan.members = await rebuild_members(context, namespaces)
-    lost = context.record is None and bool(plan.members)
+    lost = context.record is None and bool(plan.members) and not context.record_hidden
     if lost:
         message = "the app's record is missing or unreadable, so it was rebuilt from the objects"
         plan.warnings.append(Problem(message))
@@ -89,6 +94,12 @@ async def _recall(context: Context, plan: Plan, desired: Desired, seen: Reading[
         source_before=context.record.source if context.record else None,
         source=context.source,
     )
+
+
+async def _marked(context: Context, plan: Plan) -> bool:
+    """Whether the lists that were made anyway show that the app has been here before."""
+    listed = await context.live.labelled(_readable(context, plan), and_beside=True)
+    return any(context.owner.has_marked(key, seen) for key, seen in listed.items())
 
 
 async def _notice_missing_namespace(context: Context, plan: Plan, fresh: list[Step]) -> None:

@@ -1,7 +1,7 @@
 """Finds what has left Git. It is deleted only with three proofs that it is still ours."""
 
 from reconciler.kube.discovery import Catalog, Resource
-from reconciler.model.errors import Problem
+from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.fields import dig
 from reconciler.model.objects import Key, Obj
 from reconciler.model.options import PREFIX
@@ -12,7 +12,7 @@ from reconciler.plan.marks import Owner
 from reconciler.plan.order import rank_of
 from reconciler.plan.other_tools import keep_mark
 from reconciler.plan.steps import Plan, Removal
-from reconciler.record.state import Member
+from reconciler.record.state import ANYWHERE, Member
 
 
 def not_ours(owner: Owner, key: Key, member: Member, seen: Seen) -> str:
@@ -38,6 +38,7 @@ async def plan_prunes(context: Context, plan: Plan) -> None:
             lenient = context.dry_run and error.lacks_permission
             problem = Problem(f"has left Git, and cannot be read: {error.message}", key=key)
             (plan.warnings if lenient else plan.failures).append(problem)
+            plan.unreadable.append(key)
         elif live := reading.found.get(key):
             await _plan_prune(context, plan, resource, live)
         else:
@@ -57,6 +58,7 @@ async def _resolve_leavers(context: Context, plan: Plan) -> dict[Key, Resource]:
         elif not member.borrowed and key.group in catalog.unavailable_groups:
             message = f"has left Git, and its API group {key.group} is unavailable"
             plan.failures.append(Problem(message, key=key, remedy="Check its APIService."))
+            plan.unreadable.append(key)
         else:
             del plan.members[key]
     return leavers
@@ -71,9 +73,9 @@ async def _plan_prune(context: Context, plan: Plan, resource: Resource, live: Ob
         del plan.members[key]
     elif seen.terminating:
         plan.notes.append(Problem(f"is being deleted{waiting_for(live)}", key=key))
-    elif successor := (await context.siblings()).wanted.get(key):
+    elif successors := (await context.siblings()).wanted.get(key):
         # It stays in our record until the other app has really taken it.
-        plan.notes.append(Problem(f"is moving to app {successor}", key=key))
+        plan.notes.append(Problem(f"is moving to app {successors[0]}", key=key))
     elif mark := keep_mark(live) or _prune_is_off(context, live):
         plan.notes.append(Problem(f"has left Git and is kept ({mark})", key=key))
         plan.kept.append(removal)
@@ -99,10 +101,17 @@ async def rebuild_members(context: Context, namespaces: set[str]) -> dict[Key, M
         if resource.namespaced and not found:  # The credentials may be limited to namespaces.
             found = await context.live.marked(resource, frozenset(namespaces - {""}))
         return {
-            key: Member(resource.api_version, seen.uid)
+            key: Member(resource.api_version, seen.uid, secret_paths=(ANYWHERE,))
             for key, seen in found.items()
             if context.owner.has_marked(key, seen)
         }
 
     kinds = await each(context.catalog.kinds(), of_kind)
+    for resource, error in context.live.failed.items():
+        # What a passing fault hid would be forgotten for good. A lasting one must not wedge us.
+        passing = error.transient or error.code in (401, 410)
+        if passing and resource.group not in context.catalog.unavailable_groups:
+            raise ReconcilerError(
+                f"cannot rebuild the record, as {resource.plural} cannot be listed: {error.message}"
+            )
     return {key: member for members in kinds for key, member in members.items()}

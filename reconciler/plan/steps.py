@@ -89,6 +89,8 @@ class Plan:
     preconditions: list[Precondition] = field(default_factory=list)
     # Objects that leave the app and stay in the cluster.
     kept: list[Removal] = field(default_factory=list)
+    # Members that have left Git and cannot be read now.
+    unreadable: list[Key] = field(default_factory=list)
     # What waits for approval. `holds` also has the approved ones, until they are carried out.
     held: list[tuple[Step | Removal, Hold]] = field(default_factory=list)
     holds: list[Hold] = field(default_factory=list)

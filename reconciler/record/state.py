@@ -7,6 +7,8 @@ from reconciler.model.digests import digest
 from reconciler.model.objects import FieldPath, Key
 
 HISTORY_LENGTH = 50
+# Among a member's secret paths: nobody knows which of its live values are secret.
+ANYWHERE: FieldPath = ()
 
 
 @dataclass(frozen=True, slots=True)

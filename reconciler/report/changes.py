@@ -9,7 +9,7 @@ from reconciler.model.results import Action, Change, FieldChange
 from reconciler.plan.diff import differences
 from reconciler.plan.managers import entries_of, is_ours
 from reconciler.plan.steps import Claim, Plan, Removal, Step, secret_patterns
-from reconciler.record.state import Hold, Record
+from reconciler.record.state import ANYWHERE, Hold, Record
 from reconciler.report.secrets import Concealer
 
 _MARKS = {("metadata", "labels", APP_LABEL), ("metadata", "annotations", OWNER_ANNOTATION)}
@@ -22,7 +22,7 @@ def teach(concealer: Concealer, plan: Plan, record: Record | None) -> None:
             concealer.learn(key, target.body, secret_patterns(target))
     for key, live in plan.read.items():
         member = record.members.get(key) if record else None
-        concealer.learn(key, live, member.secret_paths if member else ())
+        concealer.learn(key, live, set(member.secret_paths if member else ()) - {ANYWHERE})
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Describer:
         if isinstance(item, Removal):
             version = item.resource.api_version
             return Change(Action.DELETE, item.key, version, item.origin, reason=item.reason)
-        known = self.record is not None and item.key in self.record.members
+        member = self.record.members.get(item.key) if self.record else None
         # Ours, or another app's, and yet not in our record: any old value may have been secret.
-        past_unknown = item.claim is Claim.OWN and not known
+        past_unknown = ANYWHERE in member.secret_paths if member else item.claim is Claim.OWN
         return Change(
             item.action,
             item.key,

@@ -1,0 +1,1 @@
+products: [Tea, Coffee]

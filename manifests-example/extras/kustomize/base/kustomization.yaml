@@ -1,0 +1,3 @@
+configMapGenerator:
+  - name: settings
+    literals: [currency=EUR, log-level=debug]

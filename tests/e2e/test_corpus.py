@@ -1,0 +1,39 @@
+"""Real projects' manifests, from a Git repo to an empty cluster in one pass."""
+
+import shutil
+
+import pytest
+
+from reconciler.sandbox.control_plane import Sandbox
+from tests.support.cli import App
+from tests.support.cluster import Audit, Kubectl
+from tests.support.paths import CORPUS, needs_corpus
+
+pytestmark = needs_corpus
+
+SETS = ["guestbook", "online-boutique", "ingress-nginx", "gateway-api", "kube-prometheus"]
+# All that kubectl may find: our marks, which it would leave, and what follows from a write.
+NOT_FROM_MANIFESTS = ("generation:", "reconciler.dev/")
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_a_set_syncs_at_once_and_is_then_idle(name, tmp_path):
+    # Each has a cluster of its own: they bring webhooks and APIServices that cannot answer here.
+    with Sandbox(tmp_path / "sandbox", audit=True) as sandbox:
+        app = App(tmp_path, sandbox.kubeconfig, "default")
+        shutil.copytree(
+            CORPUS / "plain" / name, app.repo.path / name, copy_function=shutil.copyfile
+        )
+        app.repo.commit({})
+
+        created = app.sync().app["changes"]
+        audit = Audit(sandbox)
+        second = app.sync().app
+
+        assert (second["changes"], second["unchanged"]) == ([], len(created))
+        sent = [request for request in audit.requests() if request.writes or request.dry_run]
+        assert [request for request in sent if request.namespace != "reconciler-system"] == []
+        diff = Kubectl(sandbox).run("diff", "--server-side", "-R", "-f", app.repo.path / name)
+        assert diff.returncode in (0, 1), diff.stderr
+        changed = [line for line in diff.stdout.splitlines() if line[:2] in ("+ ", "- ")]
+        assert [line for line in changed if not any(w in line for w in NOT_FROM_MANIFESTS)] == []

@@ -1,14 +1,14 @@
 """Finds a cluster and proves who we are.
 
-Files and plugins are first turned into one self-contained kubeconfig. The `kubernetes` package's
-loader reads that, and helm is given the same, so the two cannot disagree.
+Files and plugins are first turned into one self-contained kubeconfig, which helm is given too. The
+`kubernetes` package serves exec plugins and a pod's account. A plain token or certificate needs
+nothing from it, and importing it would be a third of an unchanged pass.
 """
 
 import ssl
 from base64 import b64decode, b64encode
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from reconciler.kube import tls
@@ -62,18 +62,17 @@ def load_credentials(cluster: Cluster, earlier: Credentials | None = None) -> Cr
         )
     user, lifetime = _user(profile, server, cluster)
     _check_user(user, server)
-    found = _load(server, user)
     return Credentials(
-        host=found.host,
+        host=server["server"],
         tls=tls.context(
             _decoded(server, "certificate-authority"),
             _decoded(user, "client-certificate"),
             _decoded(user, "client-key"),
-            found.verify_ssl,
+            not server.get("insecure-skip-tls-verify"),
         ),
-        authorization=found.api_key.get("BearerToken", ""),
+        authorization=_authorization(user),
         namespace=profile.namespace,
-        server_name=found.tls_server_name,
+        server_name=server.get("tls-server-name"),
         proxy=server.get("proxy-url"),
         lifetime=lifetime,
         kubeconfig=_kubeconfig(server, user, profile.namespace),
@@ -140,18 +139,12 @@ def _check_user(user: Obj, server: Obj) -> None:
         raise ReconcilerError(message, remedy="Use an https address.")
 
 
-def _load(server: Obj, user: Obj) -> Any:
-    from kubernetes.client import Configuration
-    from kubernetes.config import load_kube_config_from_dict
-
-    # The package would write certificates and keys to files that outlive a SIGKILL.
-    pems = [f"{name}-data" for name in _PEMS]
-    # It also encodes these two as Latin-1, where servers expect UTF-8.
-    basic = {n: user[n].encode().decode("latin-1") for n in ("username", "password") if n in user}
-    plain = _kubeconfig(_without(server, *pems), _without(user, *pems) | basic, "default")
-    found = Configuration()
-    load_kube_config_from_dict(plain, client_configuration=found, persist_config=False)  # type: ignore[no-untyped-call]
-    return found
+def _authorization(user: Obj) -> str:
+    if "username" in user:
+        return (
+            f"Basic {b64encode(':'.join((user['username'], user['password'])).encode()).decode()}"
+        )
+    return f"Bearer {user['token']}" if user.get("token") else ""
 
 
 def _kubeconfig(server: Obj, user: Obj, namespace: str) -> Obj:

@@ -1,15 +1,16 @@
 """What a pass writes into the record, before its writes and after them."""
 
 import time
+from collections import Counter
 from dataclasses import replace
 
 from reconciler.apply.ledger import Ledger
 from reconciler.engine.instance import Instance, Wish
 from reconciler.model.health import Health
-from reconciler.model.results import Action, Result
+from reconciler.model.results import Action, Change, Result
 from reconciler.plan.steps import Plan, Removal, Step
 from reconciler.record.state import HISTORY_LENGTH, Entry, Record
-from reconciler.report.wording import counts
+from reconciler.report.wording import why
 from reconciler.source.sources import Revision
 
 _LISTED = 50
@@ -55,8 +56,8 @@ def with_history(record: Record, result: Result, revision: Revision) -> Record:
         result.outcome.value,
         revision.author,
         revision.subject,
-        counts(result.changes),
-        tuple(f"{change.action} {change.key}" for change in result.changes[:_LISTED]),
+        dict(Counter(map(_verb, result.changes))),
+        tuple(map(_line, result.changes[:_LISTED])),
         tuple(str(error)[:_ERROR_LENGTH] for error in result.errors[:_LISTED]),
         result.seconds,
     )
@@ -64,6 +65,15 @@ def with_history(record: Record, result: Result, revision: Revision) -> Record:
     if not wrote and record.history and _same_ending(record.history[-1], entry):
         return record
     return replace(record, history=(*record.history, entry)[-HISTORY_LENGTH:])
+
+
+def _verb(change: Change) -> str:
+    return "repair" if change.drift and change.action is not Action.HELD else change.action.value
+
+
+def _line(change: Change) -> str:
+    reason = f" ({why(change)})" if change.drift else ""
+    return f"{_verb(change)} {change.key}{reason}"
 
 
 def _same_ending(last: Entry, new: Entry) -> bool:

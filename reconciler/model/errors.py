@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from reconciler.model.objects import Key, Origin
 
+# A message that starts like this reads as a sentence about its object.
+_PREDICATES = ("is ", "was ", "has ", "belongs ", "cannot be ")
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -13,7 +16,9 @@ class Problem:
     remedy: str = ""
 
     def __str__(self) -> str:
-        text = ": ".join(str(part) for part in (self.origin, self.key, self.message) if part)
+        sentence = self.key and self.message.startswith(_PREDICATES)
+        parts = (f"{self.key} {self.message}",) if sentence else (self.key, self.message)
+        text = ": ".join(str(part) for part in (self.origin, *parts) if part)
         return f"{text.rstrip('.')}. {self.remedy}" if self.remedy else text
 
 

@@ -186,6 +186,24 @@ class Inventory:
 
 
 @dataclass(frozen=True)
+class Webhook:
+    secret_file: Path | None = None
+    secret_env: str | None = None
+
+
+Topic = Literal["failure", "recovery", "drift", "hold"]
+
+
+@dataclass(frozen=True)
+class Notification:
+    """An Apprise URL, which holds a credential, and what is sent to it."""
+
+    url_file: Path | None = None
+    url_env: str | None = None
+    events: tuple[Topic, ...] = ("failure", "recovery", "drift", "hold")
+
+
+@dataclass(frozen=True)
 class Only:
     """What `--app` and `--cluster` narrow a command to. Objects may still move to the others."""
 
@@ -198,6 +216,8 @@ class Config:
     interval: Seconds = 30
     schedule: str | None = None
     listen: str | None = None
+    webhook: Webhook | None = None
+    notifications: tuple[Notification, ...] = ()
     state_dir: Path | None = None
     record_namespace: str = DEFAULT_RECORD_NAMESPACE
     inventory: Inventory = Inventory()

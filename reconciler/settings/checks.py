@@ -42,9 +42,13 @@ def mistakes(config: Config, given: Collection[FieldPath]) -> Iterator[Mistake]:
     """`given` holds the keys that are in the file, which a default cannot be told from."""
     if config.schedule is not None and ("interval",) in given:
         yield Mistake(("schedule",), "interval is set too", "Keep one of them.")
-    yield from _try(("schedule",), config.schedule, lambda s: cron_times(s, datetime.now(UTC)))
+    yield from _try(("schedule",), config.schedule, _check_schedule)
     yield from _try(("listen",), config.listen, parse_listen)
     yield from _try(("record_namespace",), config.record_namespace, _check_label)
+    if webhook := config.webhook:
+        yield from _one_of(("webhook",), "secret", webhook.secret_file, webhook.secret_env)
+    for index, target in enumerate(config.notifications):
+        yield from _one_of(("notifications", index), "url", target.url_file, target.url_env)
     for name, cluster in config.clusters.items():
         at = ("clusters", name)
         if not name.strip():
@@ -68,6 +72,32 @@ def _try(path: FieldPath, value: str | None, check: Callable[[str], object]) -> 
         yield Mistake(path, str(error))
 
 
+def _one_of(at: FieldPath, name: str, file: object, variable: object) -> Iterator[Mistake]:
+    if bool(file) == bool(variable):
+        yield Mistake(at, f"takes exactly one of {name}_file and {name}_env")
+
+
+def _check_account(text: str) -> None:
+    namespace, slash, name = text.rpartition("/")
+    labels = [*([namespace] if slash else []), *name.split(".")]
+    if not all(map(_LABEL.fullmatch, labels)):
+        raise ValueError("must be name or namespace/name, in lower-case letters, digits and '-'")
+
+
+def _check_timezone(name: str) -> None:
+    from zoneinfo import ZoneInfo
+
+    try:
+        ZoneInfo(name)
+    except (KeyError, OSError, ValueError):
+        raise ValueError(f"{name!r} is not a time zone, such as UTC or Europe/Paris") from None
+
+
+def _check_schedule(schedule: str) -> None:
+    if next(cron_times(schedule, datetime.now(UTC)), None) is None:
+        raise ValueError(f"{schedule!r} never comes")
+
+
 def _of_app(app: App) -> Iterator[Mistake]:
     at = ("apps", app.name)
     yield from _try(at, app.name, check_app_name)
@@ -83,6 +113,10 @@ def _of_app(app: App) -> Iterator[Mistake]:
     yield from _try((*at, "namespace"), app.namespace, _check_label)
     yield from _try((*at, "record_namespace"), app.record_namespace, _check_label)
     yield from _try((*at, "renamed_from"), app.renamed_from, check_app_name)
+    yield from _try((*at, "service_account"), app.service_account, _check_account)
+    for index, window in enumerate(app.windows):
+        yield from _try((*at, "windows", index, "schedule"), window.schedule, _check_schedule)
+        yield from _try((*at, "windows", index, "timezone"), window.timezone, _check_timezone)
     # What `App.defaults` parses, piece by piece so that each mistake has its line.
     yield from _try((*at, "strategy"), ",".join(app.strategy), parse_strategy)
     for index, path in enumerate(app.ignore):

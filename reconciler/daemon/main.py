@@ -3,15 +3,24 @@
 import asyncio
 import contextlib
 import signal
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reconciler.daemon.crew import Crew, Observer
 from reconciler.daemon.logs import log
+from reconciler.daemon.probes import why_not_alive
+from reconciler.daemon.systemd import Systemd
 from reconciler.daemon.triggers import on_change
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.tasks import cancel
+from reconciler.settings.placement import chosen_slots
 from reconciler.settings.schema import Config
+from reconciler.settings.secret_values import read_secret
+
+if TYPE_CHECKING:
+    from reconciler.daemon.server import Server
 
 # With the release of Leases after it, a stop stays within ten seconds.
 _GRACE = 4
@@ -32,6 +41,9 @@ class Daemon:
         self.config_problems: tuple[Problem, ...] = ()
         self.observers: list[Observer] = []
         self.crew = Crew(config, state_dir, self.observers, dry_run=dry_run)
+        self.stopping = False
+        self._systemd = Systemd()
+        self._server: Server | None = None
         self._read_config = read_config
         self._config_file = config_file
         self._state_dir = state_dir
@@ -48,16 +60,48 @@ class Daemon:
         ):
             loop.add_signal_handler(number, self._requests.put_nowait, request)
         async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(self._close_server)
+            await self._open_doors(self.config)
             if self._config_file:
                 stack.enter_context(self._watching(self._config_file))
             self._start_crew()
             stack.push_async_callback(self._stop_crew)
             log.info("started", apps=len(self.config.apps), dry_run=self.crew.dry_run)
+            informing = self._systemd.keep_informed(
+                self._summary, lambda: not why_not_alive(self.crew)
+            )
+            stack.push_async_callback(cancel, asyncio.create_task(informing))
+            self._systemd.ready()
             while (request := await self._requests.get()) != "stop":
+                self._systemd.reloading()
                 await self._reload()
                 if request == "rerun":
                     self.crew.rerun()
+                self._systemd.ready()
+            self.stopping = True
+            self._systemd.stopping()
             log.info("stopping")
+
+    def _summary(self) -> str:
+        workers = [worker for worker in self.crew.workers.values() if worker.is_ours]
+        states = Counter(w.result.outcome.value if w.result else "starting" for w in workers)
+        apps = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
+        return f"Apps: {apps or 'none'}" + ("; the config is bad" if self.config_problems else "")
+
+    async def _open_doors(self, config: Config) -> None:
+        """The part of a config that can fail on this machine, so it goes first."""
+        if webhook := config.webhook:
+            read_secret("webhook.secret", webhook.secret_file, webhook.secret_env)
+        if config.listen and self._server is None:
+            from reconciler.daemon.server import Server
+
+            self._server = Server(self)
+        if self._server:
+            await self._server.listen(config.listen)
+
+    async def _close_server(self) -> None:
+        if self._server:
+            await self._server.close()
 
     def _watching(self, file: Path) -> contextlib.AbstractContextManager[None]:
         """Editors rename over the file, and a ConfigMap's update shows only as one of `..data`."""
@@ -99,10 +143,13 @@ class Daemon:
                 log.error("the config is bad, so the last good one stays", error=str(problem))
 
     async def _take(self, config: Config) -> None:
+        chosen_slots(config)  # Raises for an app with no cluster, before anything has changed.
         if self.crew.can_take(config):
+            await self._open_doors(config)
             self.crew.take(config)
         else:
             crew = Crew(config, self._state_dir, self.observers, dry_run=self.crew.dry_run)
+            await self._open_doors(config)
             await self._stop_crew()
             self.crew = crew
             self._start_crew()

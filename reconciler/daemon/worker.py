@@ -10,6 +10,7 @@ from enum import Enum, auto
 
 from reconciler.apply.ledger import Progress
 from reconciler.daemon.fights import Fights
+from reconciler.daemon.pulse import Pulse
 from reconciler.daemon.watches import Watches
 from reconciler.engine.fleet import Fleet
 from reconciler.engine.gate import Gate, OnWaiting
@@ -77,6 +78,7 @@ class Worker:
         self._suspects: set[Key] = set()
         self._stirred = False
         self._fights = Fights()
+        self._pulse = Pulse(Progress())
         self._failures = 0
         self._retry_at: float | None = None
         self._full_at = _next_full_check()
@@ -91,6 +93,20 @@ class Worker:
         behind = self.blocked_by or Why.SOURCE in self._reasons | self._running
         result = self.result
         return not behind and result is not None and not (result.errors or result.superseded)
+
+    @property
+    def is_ours(self) -> bool:
+        """False while another replica works on the app."""
+        return self.shift is None or self.shift.owns(self.slot)
+
+    @property
+    def fights(self) -> int:
+        return len(self._fights.problems())
+
+    @property
+    def stuck(self) -> bool:
+        instance = self.instance
+        return self.busy and instance is not None and self._pulse.has_stopped(instance)
 
     def poke(self, why: Why) -> None:
         self._reasons.add(why)
@@ -236,6 +252,7 @@ class Worker:
         if full:
             self._full_at = _next_full_check()
         self._interrupt = asyncio.Event()
+        self._pulse = Pulse(progress)
         return Mode(
             dry_run=shift.dry_run,
             full=full,
@@ -245,7 +262,7 @@ class Worker:
             watched=shift.watches.fresh,
             dead=shift.dead,
             interrupt=self._interrupt,
-            progress=progress,
+            progress=self._pulse,
         )
 
     async def _run(self, shift: Shift, mode: Mode) -> Result:

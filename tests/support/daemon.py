@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+from contextlib import closing
+from http.client import HTTPConnection
 
 from tests.support.cli import COMMAND
 from tests.support.waiting import eventually
@@ -43,6 +45,15 @@ class Daemon:
             return self.events(event, **fields)[count - 1 :]
 
         return eventually(probe)[0]
+
+    def http(self, path, body=None, headers=None):
+        """The status and text of an answer, for a daemon started with `listen: 127.0.0.1:0`."""
+        self.wait_for("listening")
+        port = self.events("listening")[-1]["port"]
+        with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+            connection.request("GET" if body is None else "POST", path, body, headers or {})
+            answer = connection.getresponse()
+            return answer.status, answer.read().decode()
 
     def finished(self, commit, **fields):
         return self.wait_for("pass finished", revision=commit[:8], **fields)

@@ -45,6 +45,8 @@ def mistakes(config: Config, given: Collection[FieldPath]) -> Iterator[Mistake]:
     yield from _try(("schedule",), config.schedule, _check_schedule)
     yield from _try(("listen",), config.listen, parse_listen)
     yield from _try(("record_namespace",), config.record_namespace, _check_label)
+    if page := config.page:
+        yield from _one_of(("page",), "token", page.token_file, page.token_env)
     if webhook := config.webhook:
         yield from _one_of(("webhook",), "secret", webhook.secret_file, webhook.secret_env)
     for index, target in enumerate(config.notifications):

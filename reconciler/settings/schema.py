@@ -204,6 +204,14 @@ class Notification:
 
 
 @dataclass(frozen=True)
+class Page:
+    """The token of the status page and its API. Without one, they answer only on loopback."""
+
+    token_file: Path | None = None
+    token_env: str | None = None
+
+
+@dataclass(frozen=True)
 class Only:
     """What `--app` and `--cluster` narrow a command to. Objects may still move to the others."""
 
@@ -216,6 +224,7 @@ class Config:
     interval: Seconds = 30
     schedule: str | None = None
     listen: str | None = None
+    page: Page | None = None
     webhook: Webhook | None = None
     notifications: tuple[Notification, ...] = ()
     state_dir: Path | None = None

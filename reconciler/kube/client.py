@@ -204,7 +204,7 @@ def _reply(response: aiohttp.ClientResponse, content: bytes) -> Reply:
     found = map(_WARNING.match, response.headers.getall("Warning", ()))
     return Reply(
         None if response.status == 304 else orjson.loads(content),
-        tuple(match[1].replace('\\"', '"') for match in found if match),
+        tuple(re.sub(r"\\(.)", r"\1", match[1]) for match in found if match),
         response.headers.get("ETag", ""),
     )
 

@@ -11,17 +11,20 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote_plus
 
 from reconciler.model.errors import Problem
 from reconciler.model.fields import leaves
-from reconciler.model.objects import SECRET, FieldPath, Key, Manifest, Obj
+from reconciler.model.objects import FieldPath, Key, Manifest, Obj
 from reconciler.model.results import Edited, FieldChange
 from reconciler.plan.diff import any_item, item_steps
 from reconciler.plan.managers import LAST_APPLIED
 
 HIDDEN = "(hidden)"
 
-_SECRET_DATA: tuple[FieldPath, ...] = (("data", "*"), ("stringData", "*"))
+# All else in a Secret is hidden, since a misspelt or misplaced `data` is as secret as the real one.
+_ENVELOPE = ("apiVersion", "kind", "metadata", "type", "immutable")
+_CONTENT = "*content"
 # Annotations in which tools keep a copy of the whole object, or of a token.
 _COPIES: tuple[FieldPath, ...] = tuple(
     ("metadata", "annotations", name)
@@ -38,10 +41,21 @@ _QUOTED_BY_SERVER = re.compile(
 )
 # A shorter value is hidden only as a whole word, and not in other objects' messages.
 _DISTINCTIVE = 8
+_ESCAPED_BY_GO = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"}
+
+
+def _is_secret(key: Key) -> bool:
+    """Also with a mistyped kind or version, which `render` cannot know to refuse."""
+    return key.kind.lower() in ("secret", "secrets") and "." not in key.group
 
 
 def _patterns(key: Key, paths: Iterable[FieldPath]) -> tuple[FieldPath, ...]:
-    return (*paths, *_COPIES, *(_SECRET_DATA if key.group_kind == SECRET else ()))
+    return (*paths, *_COPIES, *([(_CONTENT, "*")] if _is_secret(key) else ()))
+
+
+def _covered(value: Any, patterns: list[FieldPath]) -> bool:
+    """A scalar may stand where a pattern expects a mapping or list."""
+    return () in patterns or (("*",) in patterns and not isinstance(value, dict | list | None))
 
 
 def _below(patterns: Iterable[FieldPath], step: str | int) -> list[FieldPath]:
@@ -51,6 +65,7 @@ def _below(patterns: Iterable[FieldPath], step: str | int) -> list[FieldPath]:
         for pattern in patterns
         if not pattern
         or pattern[0] in ("*", step)
+        or (pattern[0] == _CONTENT and step not in _ENVELOPE)
         or (isinstance(step, int) and str(pattern[0]).startswith("name="))
     ]
 
@@ -64,7 +79,7 @@ def _children(value: Any) -> Iterable[tuple[str | int, Any]]:
 
 
 def _masked(value: Any, patterns: list[FieldPath]) -> Any:
-    if () in patterns:
+    if _covered(value, patterns):
         return HIDDEN
     if not patterns or not isinstance(value, dict | list):
         return value
@@ -73,7 +88,7 @@ def _masked(value: Any, patterns: list[FieldPath]) -> Any:
 
 
 def _values_at(value: Any, patterns: list[FieldPath]) -> Iterator[str]:
-    if () in patterns:
+    if _covered(value, patterns):
         yield from (str(leaf) for _, leaf in leaves(value) if leaf is not None)
     elif patterns:
         for step, child in _children(value):
@@ -90,6 +105,8 @@ def _spellings(value: str) -> set[str]:
     escaped = {
         json.dumps(text, ensure_ascii=ascii)[1:-1] for text in texts for ascii in (True, False)
     }
+    escaped |= {text.translate(_ESCAPED_BY_GO) for text in escaped}
+    escaped |= {quote_plus(text, errors="replace") for text in texts}
     encoded = {base64.b64encode(text.encode(errors="replace")).decode() for text in texts}
     return {text for text in texts | escaped | encoded if len(text) > 1}
 
@@ -119,7 +136,7 @@ class Concealer:
         self._distinctive = None
 
     def _is_sensitive(self, key: Key) -> bool:
-        return key.group_kind == SECRET or bool(self._paths.get(key))
+        return _is_secret(key) or bool(self._paths.get(key))
 
     def _own(self, key: Key) -> set[str]:
         if not self._is_sensitive(key):
@@ -165,7 +182,7 @@ class Concealer:
             )
             shown.append(
                 FieldChange(
-                    change.path,
+                    tuple(_scrubbed(list(change.path), [*self._rendered])),
                     change.how,
                     None if change.how is Edited.ADDED else HIDDEN if past_unknown else before,
                     None if change.how is Edited.REMOVED else after,

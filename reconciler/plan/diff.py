@@ -7,6 +7,7 @@ change. Their step in a path is `name=web`.
 from collections.abc import Iterator
 from typing import Any
 
+from reconciler.model.digests import digest
 from reconciler.model.fields import dig
 from reconciler.model.objects import FieldPath, Obj
 from reconciler.model.results import Edited, FieldChange
@@ -30,7 +31,7 @@ def item_steps(items: list[Any]) -> list[str] | None:
 
 
 def differences(before: Any, after: Any, path: FieldPath = ()) -> Iterator[FieldChange]:
-    if before == after and isinstance(before, bool) == isinstance(after, bool):
+    if before == after and _same_types(before, after):
         return
     if isinstance(before, dict) and isinstance(after, dict):
         yield from _between_mappings(before, after, path)
@@ -38,6 +39,13 @@ def differences(before: Any, after: Any, path: FieldPath = ()) -> Iterator[Field
         yield from _between_lists(before, after, path)
     else:
         yield FieldChange(path, Edited.CHANGED, before, after)
+
+
+def _same_types(before: Any, after: Any) -> bool:
+    """To Python 1 equals true, at any depth. To JSON it does not."""
+    if isinstance(before, dict | list):
+        return digest(before) == digest(after)
+    return isinstance(before, bool) == isinstance(after, bool)
 
 
 def _between_mappings(before: Obj, after: Obj, path: FieldPath) -> Iterator[FieldChange]:

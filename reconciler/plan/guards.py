@@ -19,6 +19,8 @@ class Deletion:
     # It has left Git, as opposed to being declared absent or being recreated.
     prune: bool
     recreate: bool = False
+    # For a recreate, the keys of a Secret that the new one would lack.
+    lost_keys: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,11 @@ def owns_precious(deletion: Deletion, facts: Facts) -> str:
 def marked_to_keep(deletion: Deletion, facts: Facts) -> str:
     mark = "" if deletion.recreate else keep_mark(deletion.live) or confirm_mark(deletion.live)
     return f"it is marked {mark}" if mark else ""
+
+
+def loses_keys(deletion: Deletion, facts: Facts) -> str:
+    keys = ", ".join(deletion.lost_keys)
+    return f"it has keys that were added by hand, which would be lost: {keys}" if keys else ""
 
 
 def empty_render(deletion: Deletion, facts: Facts) -> str:
@@ -107,6 +114,7 @@ CURRENT: tuple[Guard, ...] = (
     precious_kind,
     owns_precious,
     marked_to_keep,
+    loses_keys,
     blocks_successor,
     may_own_precious,
     may_have_moved,

@@ -123,11 +123,14 @@ class _Leaving:
         return secret_key or ignored or field == REPLICAS_FIELD or field[-1] in _RESTART_STAMPS
 
 
-def hand_added_keys(live: Obj, desired: Obj) -> list[str]:
+def hand_added_keys(live: Obj, desired: Obj, *, also_before_adoption: bool = False) -> list[str]:
     """A Secret's keys that a person added. They may exist nowhere else, so they stay."""
     if Key.of(live).group_kind != SECRET:
         return []
-    added = unnamed(owned(live, is_kubectl), desired)
+    by_hand = owned(live, is_kubectl)
+    if also_before_adoption:
+        by_hand |= owned(live, lambda entry: entry.get("manager", "").startswith("before-"))
+    added = unnamed(by_hand, desired)
     return sorted(field[1][2:] for field in added if field[0] == "f:data" and len(field) == 2)
 
 

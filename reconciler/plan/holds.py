@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from reconciler.model.errors import Problem
-from reconciler.model.objects import Key
+from reconciler.model.objects import Key, Obj
 from reconciler.model.results import Action
 from reconciler.plan.context import Context
 from reconciler.plan.dependants import find_dependants
 from reconciler.plan.guards import CURRENT, LASTING, Deletion, Facts, Guard
+from reconciler.plan.handover import hand_added_keys
 from reconciler.plan.steps import Plan, Removal, Step
 from reconciler.record.state import Hold
 
@@ -54,11 +55,16 @@ def _deletions(plan: Plan) -> list[tuple[Step | Removal, Deletion]]:
     return [
         *((r, Deletion(r.key, r.live, prune=r.origin is None)) for r in plan.removals),
         *(
-            (step, Deletion(step.key, step.live, prune=False, recreate=True))
+            (step, _recreation(step, step.live))
             for step in plan.steps
             if step.action is Action.RECREATE and step.live
         ),
     ]
+
+
+def _recreation(step: Step, live: Obj) -> Deletion:
+    keys = tuple(hand_added_keys(live, step.target.body, also_before_adoption=True))
+    return Deletion(step.key, live, prune=False, recreate=True, lost_keys=keys)
 
 
 def _from_git(plan: Plan) -> list[Step | Removal]:

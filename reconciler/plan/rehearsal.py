@@ -54,16 +54,12 @@ class Rehearsal:
             if step is None:
                 continue
             self._plan.warnings += map(step.target.problem, step.warnings)
-            if step.live and (keys := hand_added_keys(step.live, step.target.body)):
+            updated = step.live if step.action is Action.UPDATE else None
+            if updated and (keys := hand_added_keys(updated, step.target.body)):
                 message = f"has keys that were added by hand, which stay: {', '.join(keys)}"
                 self._plan.warnings.append(step.target.problem(message))
-            if (
-                step.action is Action.UPDATE
-                and step.live
-                and not step.fields
-                and not _unmarked(step)
-            ):
-                keep_in_sync(self._plan, step.target, step.live, step.claim)
+            if updated and not step.fields and not _unmarked(step):
+                keep_in_sync(self._plan, step.target, updated, step.claim)
                 self._plan.unchanged += 1
             else:
                 self._plan.steps.append(replace(step, warnings=()))

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import asdict, replace
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -13,6 +14,12 @@ FORMAT = 1
 # Far above the largest real record, and keeps a damaged one from filling memory.
 _LARGEST = 256 << 20
 DAMAGE = (zlib.error, ValueError, TypeError, KeyError, AttributeError)
+# A member is stored as a row: the four parts of its key, then these.
+_COLUMNS = (
+    *("api_version", "uid", "digest", "version", "marks", "content"),
+    *("pending", "borrowed", "wave", "secret_paths"),
+)
+_columns_of = attrgetter(*_COLUMNS)
 
 
 def encode_record(record: Record) -> bytes:
@@ -22,14 +29,13 @@ def encode_record(record: Record) -> bytes:
 
 
 def _row(key: Key, member: Member) -> list[Any]:
-    seen = (member.uid, member.digest, member.version, member.marks, member.content)
-    traits = (member.pending, member.borrowed, member.wave, member.secret_paths)
-    return [*key, member.api_version, *seen, *traits]
+    return [*key, *_columns_of(member)]
 
 
 def _member(row: list[Any]) -> Member:
-    *plain, secret_paths = row[4:]
-    return Member(*plain, tuple(map(tuple, secret_paths)))  # type: ignore[call-arg]
+    stored = dict(zip(_COLUMNS, row[4:], strict=True))
+    stored["secret_paths"] = tuple(map(tuple, stored["secret_paths"]))
+    return Member(**stored)
 
 
 def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
@@ -51,6 +57,13 @@ def decode_record(data: bytes) -> Record:
     }
     stored["history"] = tuple(Entry(**_with_tuples(entry)) for entry in stored["history"])
     return Record(**stored)
+
+
+def decode_generated(data: bytes) -> dict[str, str]:
+    values: dict[str, str] = orjson.loads(data)
+    if not all(isinstance(value, str) for value in values.values()):
+        raise ValueError("a generated value is not text")
+    return values
 
 
 def encode_orders(orders: Orders) -> bytes:

@@ -63,14 +63,14 @@ class Store:
         """Reads the app's Secrets, all from one list."""
         files = {secret["metadata"]["name"]: _files(secret) for secret in secrets}
         self.versions = _versions(secrets)
-        self.orders = self._side(files, "orders", codec.decode_orders, Orders())
-        self.generated = self._side(files, "generated", orjson.loads, {})
         self.record, self.damaged, self.ahead = None, False, False
         if self._head in files:
             try:
                 self.record = self._assemble(files)
             except codec.DAMAGE:
                 self.damaged = True
+        self.orders = self._side(files, "orders", codec.decode_orders, Orders())
+        self.generated = self._side(files, "generated", codec.decode_generated, {})
 
     def _assemble(self, files: Mapping[str, Mapping[str, bytes]]) -> Record:
         head = files[self._head]
@@ -186,7 +186,8 @@ async def load_all(client: Client, namespace: str) -> list[Store]:
     by_app = grouped(secrets, lambda secret: secret["metadata"]["labels"][RECORD_LABEL])
     for app, own in sorted(by_app.items()):
         stores.append(Store(client, namespace, app))
-        stores[-1].take(own)
+        with contextlib.suppress(ReconcilerError):  # It stops that app's own passes, and no other.
+            stores[-1].take(own)
     return stores
 
 

@@ -43,9 +43,10 @@ class Ran:
         }
 
 
-def reconciler(*args, expect=None, env=None, input=None, cwd=None):
+def reconciler(*args, expect=None, env=None, input=None, cwd=None, started=None):
     env = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
-    ran = Ran(*run_forked([*map(str, args)], env, input or "", str(cwd or Path.cwd())))
+    cwd = str(cwd or Path.cwd())
+    ran = Ran(*run_forked([*map(str, args)], env, input or "", cwd, started=started))
     assert "Traceback" not in ran.output and "internal error" not in ran.output, ran.output
     assert expect is None or ran.code == expect, f"exit {ran.code}\n{ran.output}"
     return ran

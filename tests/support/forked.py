@@ -38,12 +38,14 @@ def _child(args, env, folder, cwd):
     main()
 
 
-def run_forked(args, env, stdin, cwd, timeout=200):
-    """The exit code, stdout and stderr."""
+def run_forked(args, env, stdin, cwd, timeout=200, started=None):
+    """The exit code, stdout and stderr. `started` is told the process id."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "stdin").write_text(stdin, encoding="utf-8")
         process = _context.Process(target=_child, args=(args, env, folder, cwd))
         process.start()
+        if started:
+            started(process.pid)
         process.join(timeout)
         process.kill()
         process.join()

@@ -1,0 +1,1 @@
+from tests.support.meddling import api, proxy  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.support.meddling import api, apps, proxy, records, webhook  # noqa: F401

@@ -1,6 +1,6 @@
 """Times `reconciler inventory` beside `kubectl get pods,services -A -o json`, in a sandbox.
 
-    python benchmarks/inventory.py [--pods 10000] [--runs 3]
+    python -m benchmarks.inventory [--pods 10000] [--runs 3]
 
 Exits with 1 when the inventory is slower than kubectl, or takes more than 200 MB.
 """
@@ -8,13 +8,11 @@ Exits with 1 when the inventory is slower than kubectl, or takes more than 200 M
 import argparse
 import asyncio
 import os
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.measure import Sample, median, timed
 from reconciler.kube.client import Client
 from reconciler.kube.discovery import PODS
 from reconciler.kube.reads import Scope, list_with_version
@@ -70,18 +68,6 @@ async def populate(sandbox: Sandbox, pods: int) -> None:
         await client.close()
 
 
-def measure(command: list[str | Path]) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"{command} failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - started, usage.ru_maxrss * unit / 1e6
-
-
 def compare(kubectl: Path, kubeconfig: Path, folder: Path, runs: int) -> bool:
     login = f"--kubeconfig={kubeconfig}"
     ours = [sys.executable, "-m", "reconciler", "inventory", login, "--inventory"]
@@ -91,13 +77,13 @@ def compare(kubectl: Path, kubeconfig: Path, folder: Path, runs: int) -> bool:
         "yaml": [*ours, folder / "inventory.yaml"],
         "json": [*ours, folder / "inventory.json"],
     }
-    samples: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
+    samples: dict[str, list[Sample]] = {name: [] for name in commands}
     for _ in range(runs):
         for name, command in commands.items():
             (folder / f"inventory.{name}").unlink(missing_ok=True)
-            samples[name].append(measure(command))
-    seconds = {name: statistics.median(s for s, _ in found) for name, found in samples.items()}
-    peak = {name: max(mb for _, mb in found) for name, found in samples.items()}
+            samples[name].append(timed(command))
+    seconds = {name: median(found) for name, found in samples.items()}
+    peak = {name: max(sample.megabytes for sample in found) for name, found in samples.items()}
     for name in commands:
         ratio = seconds[name] / seconds["kubectl"]
         print(f"{name:<8} {seconds[name]:6.2f} s {peak[name]:6.0f} MB {ratio:6.2f} x kubectl")

@@ -8,6 +8,7 @@ from reconciler.sandbox.control_plane import Sandbox
 from tests.support.cli import App
 from tests.support.cluster import Audit, Kubectl
 from tests.support.paths import CORPUS, needs_corpus
+from tests.support.waiting import eventually
 
 pytestmark = needs_corpus
 
@@ -33,7 +34,14 @@ def test_a_set_syncs_at_once_and_is_then_idle(name, tmp_path):
         assert (second["changes"], second["unchanged"]) == ([], len(created))
         sent = [request for request in audit.requests() if request.writes or request.dry_run]
         assert [request for request in sent if request.namespace != "reconciler-system"] == []
-        diff = Kubectl(sandbox).run("diff", "--server-side", "-R", "-f", app.repo.path / name)
-        assert diff.returncode in (0, 1), diff.stderr
+        # Gateway API's own policy refuses any write to these CRDs, kubectl's dry run included.
+        Kubectl(sandbox)("delete", "validatingadmissionpolicybindings", "--all")
+        diff = eventually(lambda: _diff(sandbox, app.repo.path / name))
         changed = [line for line in diff.stdout.splitlines() if line[:2] in ("+ ", "- ")]
         assert [line for line in changed if not any(w in line for w in NOT_FROM_MANIFESTS)] == []
+
+
+def _diff(sandbox, folder):
+    # Without force, kubectl conflicts over each `readOnly: false`, which the server does not store.
+    diff = Kubectl(sandbox).run("diff", "--server-side", "--force-conflicts", "-R", "-f", folder)
+    return diff.returncode in (0, 1) and diff

@@ -1,0 +1,116 @@
+"""Times reconciler beside its peers, each on an API server of its own, in alternating order.
+
+python -m benchmarks.peers [--sizes 100 1000] [--tools reconciler kubectl] [--corpus DIR]
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks import contenders
+from benchmarks.contenders import Contender
+from benchmarks.measure import Sample, bare_sandbox, counted
+from benchmarks.tables import Results, chart, table
+from benchmarks.workload import Workload
+
+_Rows = Iterator[tuple[str, Sample | None]]
+_ANSIBLE_LIMIT = 100
+_CHANGE_ALL_LIMIT = 1000
+
+
+def generated(tool: type[Contender], folder: Path, size: int) -> _Rows:
+    work = Workload(folder, size)
+    with bare_sandbox(folder) as sandbox:
+        contender = tool(sandbox, work, folder)
+        yield "first sync", contender.sync()
+        yield "unchanged sync", contender.sync()
+        work.change_one()
+        yield "plan of one change", contender.plan()
+        work.change_one()  # Again, so that the sync has a commit of its own to fetch.
+        yield "sync of one change", contender.sync()
+        if size <= _CHANGE_ALL_LIMIT:
+            work.change_all()
+            yield "sync that changes all", contender.sync()
+
+
+def real(tool: type[Contender], folder: Path, manifests: Path) -> _Rows:
+    """kubectl is run until it succeeds. It cannot apply a CRD and its objects in one go."""
+    work = Workload(folder)
+    shutil.copytree(manifests, work.manifests, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    work.commit()
+    with bare_sandbox(folder) as sandbox:
+        contender = tool(sandbox, work, folder)
+        for row in ("first sync", "unchanged sync"):
+            if isinstance(contender, contenders.Kubectl):
+                # The sets name their own namespaces, which -n would contradict.
+                command = [
+                    word for word in contender.command("apply") if word not in ("-n", "bench")
+                ]
+                runs = 2 if row == "first sync" and _has_crds(manifests) else 1
+                yield (
+                    row,
+                    counted(
+                        sandbox, [[*command, "--force-conflicts"]] * runs, (0, 1), contender.env
+                    ),
+                )
+            else:
+                yield row, contender.sync()
+
+
+def _has_crds(manifests: Path) -> bool:
+    return any(
+        "\nkind: CustomResourceDefinition" in f.read_text() for f in manifests.rglob("*.yaml")
+    )
+
+
+def compete(
+    results: Results,
+    what: str,
+    tools: list[str],
+    runs: int,
+    play: Callable[[type[Contender], Path], _Rows],
+) -> None:
+    for run in range(runs):
+        for name in tools if run % 2 == 0 else reversed(tools):
+            with tempfile.TemporaryDirectory() as folder:
+                for row, sample in play(contenders.ALL[name], Path(folder)):
+                    if sample:
+                        results.setdefault((what, row), {}).setdefault(name, []).append(sample)
+                        print(f"{what}, {row}, {name}: {sample.seconds:.2f} s", file=sys.stderr)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="*", default=[12, 100, 1000, 10_000])
+    parser.add_argument(
+        "--tools", nargs="+", choices=list(contenders.ALL), default=list(contenders.ALL)
+    )
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument(
+        "--corpus", type=Path, help="a folder with one folder of manifests for each set"
+    )
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the 1,000-object rows in")
+    options = parser.parse_args()
+    results: Results = {}
+    for size in options.sizes:
+        tools = [name for name in options.tools if name != "ansible" or size == _ANSIBLE_LIMIT]
+        compete(results, f"{size:,} objects", tools, options.runs, partial(generated, size=size))
+    for folder in sorted(options.corpus.iterdir()) if options.corpus else ():
+        compete(
+            results,
+            folder.name,
+            ["reconciler", "kubectl"],
+            options.runs,
+            partial(real, manifests=folder),
+        )
+    print(table(results))
+    if options.chart:
+        options.chart.write_text(chart(results, "1,000 objects"))
+
+
+if __name__ == "__main__":
+    main()

@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from reconciler.daemon.logs import log
 from reconciler.daemon.metrics import Metrics
+from reconciler.daemon.page.routes import add_routes
 from reconciler.daemon.probes import why_not_alive, why_not_ready
 from reconciler.daemon.webhooks import Webhooks
 from reconciler.model.errors import ReconcilerError
@@ -29,6 +30,7 @@ class Server:
         app.router.add_get("/readyz", self._readyz)
         app.router.add_get("/metrics", self._scrape)
         app.router.add_post("/webhook", Webhooks(daemon, self._metrics.delivered).handle)
+        add_routes(app, daemon)
         # A signature is over the bytes as sent, and so is the limit on their number.
         self._runner = web.AppRunner(
             app, access_log=None, auto_decompress=False, keepalive_timeout=75, shutdown_timeout=0.5

@@ -7,6 +7,7 @@ from reconciler.model.health import Verdict
 from reconciler.model.objects import Key, Obj
 from reconciler.model.options import Strategy
 from reconciler.model.results import Action, Waited
+from reconciler.plan.carry import carried
 from reconciler.plan.handover import hand_over
 from reconciler.plan.steps import Claim, Plan, Removal, Step, member_for, secret_patterns
 from reconciler.record.state import ANYWHERE, Member, Release
@@ -45,9 +46,9 @@ class Ledger:
 
     def wrote(self, step: Step, live: Obj) -> None:
         member = member_for(step.target, live, step.claim, pending=not step.due)
-        body, options = step.target.body, step.target.options
-        by_apply = options.strategy == (Strategy.APPLY,)
-        if by_apply and hand_over(live, body, adopting=False, ignore=options.ignore).drop:
+        target = step.target
+        by_apply = target.options.strategy == (Strategy.APPLY,)
+        if by_apply and hand_over(live, carried(target, target.body, live), adopting=False).drop:
             member = replace(member, marks="")  # Edited by hand since the rehearsal.
         self.members[step.key] = member
         self.done.append(step)

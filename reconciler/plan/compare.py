@@ -168,18 +168,18 @@ class Comparer:
 
     def _body(self, step: Step, live: Obj) -> Obj:
         target = step.target
-        body = target.body
-        if step.claim is not Claim.BORROW:
-            body = across_stop(target, self.owner.mark(target.key, body), live)
-        kept = carried(target, body, live)
+        body = carried(target, target.body, live)
         # Values copied from the live object must not be written over newer ones.
-        return body if kept is body else with_field(kept, _VERSION, _version(live))
+        if body is not target.body or target.options.ignore:
+            body = with_field(body, _VERSION, _version(live))
+        if step.claim is not Claim.BORROW:
+            body = self.owner.mark(target.key, body)
+        return across_stop(target, body, live)
 
     def _handover(self, step: Step, body: Obj, live: Obj, *, removing: bool) -> Handover:
         if step.target.options.strategy != (Strategy.APPLY,):
             return Handover()
-        adopting, ignore = step.claim is Claim.ADOPT, step.target.options.ignore
-        return hand_over(live, body, adopting=adopting, removing=removing, ignore=ignore)
+        return hand_over(live, body, adopting=step.claim is Claim.ADOPT, removing=removing)
 
     def _with_fields(self, step: Step, live: Obj, predicted: Obj) -> Step:
         with_status = "status" in step.target.body

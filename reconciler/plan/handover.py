@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from reconciler.kube.writes import MANAGER, Verb, Write
 from reconciler.model.fields import dig
-from reconciler.model.objects import SECRET, FieldPath, Key, Obj
+from reconciler.model.objects import SECRET, Key, Obj
 from reconciler.plan.managers import (
     Field,
     as_tree,
@@ -38,18 +38,11 @@ class Handover:
     drop: set[Field] = field(default_factory=set)
 
 
-def hand_over(
-    live: Obj,
-    desired: Obj,
-    *,
-    adopting: bool,
-    removing: bool = True,
-    ignore: tuple[FieldPath, ...] = (),
-) -> Handover:
+def hand_over(live: Obj, desired: Obj, *, adopting: bool, removing: bool = True) -> Handover:
     """Without `removing`, only ownership moves, and no field that Git does not name."""
     entries = entries_of(live)
     version = desired["apiVersion"]
-    leaving = _Leaving(live, desired, adopting, removing, ignore)
+    leaving = _Leaving(live, desired, adopting, removing)
     # An entry of another API version may spell its fields differently, and is left whole.
     given = [leaving.of(e) if e.get("apiVersion") == version else set() for e in entries]
     taken = set[Field]().union(*given, stale_defaults(live, desired))
@@ -90,7 +83,6 @@ class _Leaving:
     desired: Obj
     adopting: bool
     removing: bool
-    ignore: tuple[FieldPath, ...]
 
     def of(self, entry: Obj) -> set[Field]:
         if entry.get("subresource") or _is_our_apply(entry):
@@ -117,10 +109,13 @@ class _Leaving:
         return extra - with_parents([*filter(self._must_stay, extra), *controllers])
 
     def _must_stay(self, field: Field) -> bool:
-        secret_key = field[0] == "f:data" and Key.of(self.live).group_kind == SECRET
-        path = (locate(self.live, field) or ()) if self.ignore else ()
-        ignored = any(path[: len(start)] == start for start in self.ignore)
-        return secret_key or ignored or field == REPLICAS_FIELD or field[-1] in _RESTART_STAMPS
+        return must_stay(self.live, field)
+
+
+def must_stay(live: Obj, field: Field) -> bool:
+    """What a person may add without its being drift."""
+    secret_key = field[0] == "f:data" and Key.of(live).group_kind == SECRET
+    return secret_key or field == REPLICAS_FIELD or field[-1] in _RESTART_STAMPS
 
 
 def hand_added_keys(live: Obj, desired: Obj, *, also_before_adoption: bool = False) -> list[str]:

@@ -21,14 +21,18 @@ from reconciler.plan.managers import (
 
 
 def overlay(live: Obj, desired: Obj, drop: set[Field]) -> Obj:
-    merged: Obj = _merge(stripped(live, drop), desired, as_tree(owned(live, lambda _: True)))
+    tree = as_tree(owned(live, lambda _: True)) or None
+    merged: Obj = _merge(stripped(live, drop), desired, tree)
     return merged
 
 
 def left_git(live: Obj, desired: Obj) -> set[Field]:
-    """Our fields that the manifest no longer names and nobody else holds."""
+    """Our fields that the manifest no longer names and nobody else holds.
+
+    A parent goes with them, or the server's defaults would leave half a probe behind.
+    """
     others = with_parents(owned(live, lambda entry: not is_ours(entry)))
-    return unnamed(owned(live, is_ours), desired) - others
+    return unnamed(with_parents(owned(live, is_ours)), desired) - others
 
 
 def _merge(live: Any, desired: Any, tree: Obj | None) -> Any:
@@ -48,11 +52,11 @@ def _merge(live: Any, desired: Any, tree: Obj | None) -> Any:
 
 def _merge_items(live: list[Any], desired: list[Any], tree: Obj) -> list[Any]:
     keyed = [(orjson.loads(step[2:]), below) for step, below in tree.items() if step[0] == "k"]
-    rest, merged = list(live), []
+    rest, merged = dict(enumerate(live)), []
     for item in desired:
         key, below = next(((k, below) for k, below in keyed if has_key(item, k)), (None, None))
-        twin = next((old for old in rest if (has_key(old, key) if key else old == item)), None)
-        if twin is not None:
-            rest.remove(twin)
-        merged.append(_merge(twin, item, below or None))
-    return merged + rest
+        twins = (at for at, old in rest.items() if (has_key(old, key) if key else old == item))
+        merged.append(_merge(rest.pop(next(twins, -1), None), item, below or None))
+    # The manifest's items share out their places, so a partial patch moves no other item.
+    queue = iter(merged)
+    return [*(old if at in rest else next(queue) for at, old in enumerate(live)), *queue]

@@ -6,7 +6,7 @@ from typing import Any
 from reconciler.kube.writes import Verb, Write
 from reconciler.model.objects import Obj
 from reconciler.model.options import Strategy
-from reconciler.plan.handover import REPLICAS_FIELD, stale_defaults, version_guard
+from reconciler.plan.handover import REPLICAS_FIELD, must_stay, stale_defaults, version_guard
 from reconciler.plan.managers import has_key, is_kubectl, is_ours, owned, unnamed, with_parents
 from reconciler.plan.overlay import left_git, overlay
 
@@ -91,7 +91,8 @@ def _replace(body: Obj, live: Obj) -> Write:
     system = owned(live, lambda e: e.get("manager") in _SYSTEM_MANAGERS or "subresource" in e)
     theirs = owned(live, lambda entry: not is_ours(entry) and not is_kubectl(entry))
     kept = [*system, *(field for field in theirs if field[0] == "f:metadata"), REPLICAS_FIELD]
-    drop = unnamed(owned(live, lambda _: True), body) - with_parents(kept)
+    kept += [field for field in owned(live, lambda e: not is_ours(e)) if must_stay(live, field)]
+    drop = unnamed(with_parents(owned(live, lambda _: True)), body) - with_parents(kept)
     return replacement(overlay(live, body, drop | stale_defaults(live, body)))
 
 

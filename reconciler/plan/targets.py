@@ -7,7 +7,7 @@ from reconciler.kube.discovery import Catalog, Resource
 from reconciler.model.digests import digest
 from reconciler.model.errors import Problem, ReconcilerError, suggest
 from reconciler.model.fields import dig, with_field, without_field
-from reconciler.model.objects import CRD, JOB, FieldPath, Key, Manifest, Obj, group_of
+from reconciler.model.objects import CRD, JOB, FieldPath, Key, Manifest, Obj, Origin, group_of
 from reconciler.model.options import (
     APP_LABEL,
     OWNER_ANNOTATION,
@@ -20,7 +20,8 @@ from reconciler.model.options import (
 from reconciler.plan.managers import LAST_APPLIED
 from reconciler.plan.order import Rank, rank_of
 from reconciler.render.duplicates import without_duplicates
-from reconciler.render.selection import is_selection
+from reconciler.render.problems import placed
+from reconciler.render.selection import is_selection, parse_selection
 
 REPLICAS: FieldPath = ("spec", "replicas")
 SUSPEND: FieldPath = ("spec", "suspend")
@@ -98,7 +99,7 @@ def resolve(
             if resource:
                 targets.append(make_target(manifest, resource, options, namespace, crd))
         except ReconcilerError as error:
-            problems += error.problems
+            problems += placed(error, manifest.origin).problems
     if problems:
         raise ReconcilerError.of(*problems)
     by_key = {target.key: target for target in targets}
@@ -121,8 +122,7 @@ def make_target(
     if key.kind == "ClusterRole" and body.get("aggregationRule"):
         body.pop("rules", None)  # A controller fills them, and would be fought on every pass.
     if options.state is State.STOPPED:
-        path = stop_field(key, manifest)
-        body = with_field(body, path, 0 if path == REPLICAS else True)
+        body = stopped(key, body, manifest.origin)
     steady = body
     for path in reversed(manifest.volatile_paths):
         steady = without_field(steady, path)
@@ -138,18 +138,36 @@ def make_target(
     )
 
 
+def state_problems(manifests: Iterable[Manifest], defaults: Options) -> list[Problem]:
+    """What is wrong with the states and Selections, as far as that needs no cluster."""
+    problems: list[Problem] = []
+    for manifest in manifests:
+        try:
+            if is_selection(manifest.body):
+                parse_selection(manifest)
+            elif options_of(manifest, defaults).state is State.STOPPED:
+                stop_field(Key.of(manifest.body), manifest.origin)
+        except ReconcilerError as error:
+            problems += error.problems
+    return problems
+
+
 def can_stop(key: Key) -> FieldPath | None:
     return _STOP_FIELDS.get(key.group_kind)
 
 
-def stop_field(key: Key, manifest: Manifest) -> FieldPath:
-    path = can_stop(key)
-    if path is None or not isinstance(manifest.body.get("spec") or {}, dict):
+def stop_field(key: Key, origin: Origin | None = None) -> FieldPath:
+    if (path := can_stop(key)) is None:
         kinds = ", ".join(kind for _, kind in _STOP_FIELDS)
-        raise ReconcilerError(
-            "cannot be stopped", manifest.origin, key, f"Only these can: {kinds}."
-        )
+        raise ReconcilerError("cannot be stopped", origin, key, f"Only these can: {kinds}.")
     return path
+
+
+def stopped(key: Key, body: Obj, origin: Origin) -> Obj:
+    path = stop_field(key, origin)
+    if not isinstance(body.get("spec"), dict | None):
+        raise ReconcilerError("spec must be a mapping", origin, key)
+    return with_field(body, path, 0 if path == REPLICAS else True)
 
 
 def _wished_metadata(metadata: Obj, namespace: str) -> Obj:

@@ -1,5 +1,6 @@
 """A `Selection`: live objects chosen by name, by label or all at once, and a state for them."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from reconciler.model.objects import Key, Manifest, Obj
 from reconciler.model.options import INSTRUCTION_API, State
 
 _STATES = (State.ABSENT, State.STOPPED, State.EXISTS)
+_NAMESPACE = re.compile(r"[a-z0-9-]*")
 _FIELDS: dict[str, type | tuple[type, ...]] = {
     "state": str,
     "resource": str,
@@ -37,12 +39,12 @@ def is_selection(body: Obj) -> bool:
 
 def parse_selection(manifest: Manifest) -> Selection:
     try:
-        return _parse(manifest.body.get("spec"))
+        return _parse(manifest.body.get("spec"), Key.of(manifest.body).namespace)
     except ValueError as error:
         raise ReconcilerError(str(error), manifest.origin, Key.of(manifest.body)) from None
 
 
-def _parse(spec: Any) -> Selection:
+def _parse(spec: Any, own_namespace: str) -> Selection:
     if not isinstance(spec, dict) or not spec.get("state") or not spec.get("resource"):
         raise ValueError("spec needs a state and a resource")
     for name, value in spec.items():
@@ -57,19 +59,27 @@ def _parse(spec: Any) -> Selection:
         raise ValueError("spec needs exactly one of a name, a selector with a label, or all: true")
     if spec.get("namespace") and spec.get("allNamespaces"):
         raise ValueError("spec has both namespace and allNamespaces")
+    namespace = spec.get("namespace") or own_namespace
+    if not _NAMESPACE.fullmatch(namespace):
+        raise ValueError(f"{namespace!r} is not the name of a namespace")
     return Selection(
         State(spec["state"].lower()),
         spec["resource"],
         spec.get("name") or "",
         selector,
-        spec.get("namespace") or "",
+        namespace,
         bool(spec.get("allNamespaces")),
     )
 
 
+def trimmed_selector(text: str) -> str:
+    """Empty for any text that the server would read as "everything"."""
+    return text.strip(" \t\r\n,\0")
+
+
 def _selector_text(selector: str | Obj) -> str:
     if isinstance(selector, str):
-        return selector.strip(" \t\n,")
+        return trimmed_selector(selector)
     labels = selector["matchLabels"] or {} if selector.keys() == {"matchLabels"} else selector
     if not isinstance(labels, dict) or not all(isinstance(v, str) for v in labels.values()):
         raise ValueError("spec.selector must be text such as 'app=web', or labels with text values")

@@ -71,8 +71,12 @@ class Goals:
 
         return Goal(key, Scope(resource, key.namespace, metadata_only=True), judge, timeout)
 
-    def present(self, precondition: Precondition) -> Goal:
+    def met(self, precondition: Precondition) -> Goal:
         options = precondition.options
+        if precondition.leaving:
+            return self.gone(
+                precondition.scope.resource, precondition.leaving, options.wait_timeout
+            )
 
         def judge(live: Obj | None) -> Verdict:
             if live is None:

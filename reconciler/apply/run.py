@@ -119,7 +119,7 @@ class Run:
                 await self._hooks.clear()
         else:
             await self._write(steps)
-        needed = [self._goals.present(p) for p in plan.preconditions if p.rank == rank]
+        needed = [self._goals.met(p) for p in plan.preconditions if p.rank == rank]
         if not all(waited.verdict.settled for waited in await self._waits.reach(needed)):
             self._ledger.stopped = True
         if rank == _wait_rank(rank.wave) and not self._halted:

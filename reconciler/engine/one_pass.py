@@ -75,7 +75,7 @@ class _Pass:
         instance, mode = self._instance, self._mode
         if mode.stay:
             planned = await plan_revision(instance, self._last_good(), mode, self._around)
-            self._revision = planned.wish.revision
+            self._revision, instance.last_good = planned.wish.revision, planned.wish
             return planned
         try:
             planned = await plan_revision(instance, self._wanted(), mode, self._around)
@@ -108,6 +108,7 @@ class _Pass:
             )
         except ReconcilerError:
             return None
+        self._instance.last_good = planned.wish
         planned.plan.failures[:0] = problems
         return None if self._is_rejected(planned) else planned
 
@@ -137,7 +138,11 @@ class _Pass:
             return result, with_history(record, result, self._revision)
 
         busy = (
-            plan.steps or plan.removals or plan.kept or plan.preconditions or awaited(plan, ledger)
+            plan.steps
+            or plan.removals
+            or plan.kept
+            or any(not needed.met for needed in plan.preconditions)
+            or awaited(plan, ledger)
         )
         if not busy:
             result, record = conclude()

@@ -32,7 +32,7 @@ async def make_plan(context: Context, desired: Desired) -> Plan:
 
     by_state = grouped(plan.targets.values(), _treatment)
     for target in by_state.get(State.EXISTS, ()):
-        plan_precondition(plan, target, seen)
+        await plan_precondition(context, plan, target, seen)
     await plan_absences(context, plan, by_state.get(State.ABSENT, []), seen)
     steps = await propose(context, plan, by_state.get(State.PRESENT, []), seen)
     await plan_prunes(context, plan)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from reconciler.health.judge import Judge
 from reconciler.kube.client import Client
 from reconciler.kube.discovery import Resource
 from reconciler.kube.reads import Scope, get, list_objects
@@ -12,18 +13,36 @@ from reconciler.plan.claims import claim
 from reconciler.plan.context import Context
 from reconciler.plan.fingerprint import Seen, see
 from reconciler.plan.live import Reading
-from reconciler.plan.order import Phase, rank_of
+from reconciler.plan.order import Phase, Rank, rank_of
 from reconciler.plan.prune import waiting_for
 from reconciler.plan.steps import Plan, Precondition, Removal
 from reconciler.plan.targets import Target, make_target, stop_field
 from reconciler.record.store import RECORD_LABEL
 from reconciler.render.selection import Selection, parse_selection
 
+# The control plane would put these back, and a Selection delete them again, on every pass.
+_IN_EVERY_NAMESPACE = (
+    ("ConfigMap", "kube-root-ca.crt"),
+    ("ConfigMap", "openshift-service-ca.crt"),
+    ("ServiceAccount", "default"),
+)
+
 
 def scope_of(selection: Selection, resource: Resource, namespace: str) -> Scope:
-    namespace = "" if selection.all_namespaces else selection.namespace or namespace
+    everywhere = selection.all_namespaces or not resource.namespaced
+    namespace = "" if everywhere else selection.namespace or namespace
     fields = named(selection.name) if selection.name else ""
     return Scope(resource, namespace, selection.selector, fields)
+
+
+def key_for(selection: Selection, scope: Scope) -> Key:
+    """What to call a selection in messages."""
+    name = selection.name or selection.selector or "*"
+    return Key(*scope.resource.group_kind, scope.namespace, name)
+
+
+def is_record(obj: Obj) -> bool:
+    return RECORD_LABEL in (obj["metadata"].get("labels") or {})
 
 
 def named(name: str) -> str:
@@ -33,7 +52,7 @@ def named(name: str) -> str:
 
 async def matches(client: Client, scope: Scope, name: str = "") -> list[Obj]:
     """One name in one place is a get, which needs no right to list."""
-    if name and (scope.namespace or not scope.resource.namespaced):
+    if name.strip(".") and (scope.namespace or not scope.resource.namespaced):
         found = await get(client, scope.resource, scope.namespace, name)
         return [found] if found else []
     return await list_objects(client, scope)
@@ -58,16 +77,16 @@ async def expand_selection(context: Context, plan: Plan, manifest: Manifest) -> 
     except ReconcilerError as error:
         problem = replace(error.problems[0], origin=manifest.origin, key=Key.of(manifest.body))
         raise ReconcilerError.of(problem) from None
-    key = Key(*resource.group_kind, scope.namespace, selection.name or selection.selector or "*")
+    key = key_for(selection, scope)
     if selection.state is State.EXISTS:
-        if not found or options.wait_for:
-            rank = rank_of(key, options.wave)
-            plan.preconditions.append(Precondition(key, scope, rank, options, manifest.origin))
+        rank = rank_of(key, options.wave)
+        _require(plan, Precondition(key, scope, rank, options, manifest.origin), found)
         return
     if selection.state is State.STOPPED:
-        stop_field(key, Manifest({}, manifest.origin))
+        stop_field(key, manifest.origin)
     for obj in found:
-        if RECORD_LABEL not in (obj["metadata"].get("labels") or {}):
+        built_in = (resource.kind, obj["metadata"]["name"]) in _IN_EVERY_NAMESPACE
+        if not is_record(obj) and not (built_in and not selection.name):
             _select(plan, target_for(obj, resource, options, manifest))
 
 
@@ -83,14 +102,33 @@ def _select(plan: Plan, target: Target) -> None:
         )
 
 
-def plan_precondition(plan: Plan, target: Target, seen: Reading[Seen]) -> None:
+async def plan_precondition(
+    context: Context, plan: Plan, target: Target, seen: Reading[Seen]
+) -> None:
     plan.members.pop(target.key, None)
     if target.key in seen.found and not target.options.wait_for:
         plan.unchanged += 1
         return
+    whole = await context.live.whole(
+        {target.key: target.resource} if target.key in seen.found else {}
+    )
+    plan.read.update(whole.found)
+    _require(plan, _precondition(target, target.rank), list(whole.found.values()))
+
+
+def _precondition(target: Target, rank: Rank) -> Precondition:
     scope = Scope(target.resource, target.key.namespace, fields=named(target.key.name))
-    origin = target.manifest.origin
-    plan.preconditions.append(Precondition(target.key, scope, target.rank, target.options, origin))
+    return Precondition(target.key, scope, rank, target.options, target.manifest.origin)
+
+
+def _require(plan: Plan, needed: Precondition, found: list[Obj]) -> None:
+    condition = needed.options.wait_for
+    met = any(not condition or Judge().assess(obj, condition).settled for obj in found)
+    plan.preconditions.append(replace(needed, met=met))
+    if not met:
+        lack = "does not have its condition" if found else "does not exist"
+        message = f"{lack} at the start of the pass, so later stages wait for it"
+        plan.notes.append(Problem(message, needed.origin, needed.key))
 
 
 async def plan_absences(
@@ -111,7 +149,10 @@ async def plan_absences(
 
 async def _plan_absence(context: Context, plan: Plan, target: Target, live: Obj) -> None:
     seen, origin = see(live), target.manifest.origin
+    rank = target.rank._replace(phase=Phase.REMOVAL, stage=-target.rank.stage)
     if seen.terminating:
+        if target.options.wait:
+            plan.preconditions.append(replace(_precondition(target, rank), leaving=live))
         plan.notes.append(Problem(f"is being deleted{waiting_for(live)}", origin, target.key))
         return
     owning = replace(target, options=replace(target.options, strategy=(Strategy.APPLY,)))
@@ -120,7 +161,6 @@ async def _plan_absence(context: Context, plan: Plan, target: Target, live: Obj)
     except ReconcilerError as error:
         plan.rejections += error.problems
         return
-    rank = target.rank._replace(phase=Phase.REMOVAL, stage=-target.rank.stage)
     plan.removals.append(
         Removal(target.key, target.resource, live, rank, target.options, "declared absent", origin)
     )

@@ -77,6 +77,10 @@ class Precondition:
     rank: Rank
     options: Options
     origin: Origin
+    # It held when the plan was made, so only this pass's own writes give cause to look again.
+    met: bool = False
+    # In place of that: this object, which is being deleted, must be gone.
+    leaving: Obj | None = None
 
 
 @dataclass(slots=True)

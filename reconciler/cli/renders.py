@@ -10,7 +10,6 @@ from reconciler.engine.naming import derived_name, source_of
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.render.interface import Rendered, Request
 from reconciler.render.pipeline import render
-from reconciler.render.selection import is_selection, parse_selection
 from reconciler.report.secrets import Concealer
 from reconciler.settings.placement import Slot, chosen_slots
 from reconciler.settings.schema import App
@@ -35,6 +34,7 @@ def offline_renders(
 
 def findings_of(setup: Setup, version: str | None) -> tuple[list[Problem], list[Problem], int]:
     """Errors, warnings and the number of objects. One app's failure does not hide another's."""
+    from reconciler.plan.targets import state_problems
     from reconciler.validate.check import validate
     from reconciler.validate.lines import lines_under
 
@@ -49,9 +49,7 @@ def findings_of(setup: Setup, version: str | None) -> tuple[list[Problem], list[
                 errors += found.errors
                 warnings += found.warnings
                 checked += found.checked
-                for manifest in rendered.manifests:
-                    if is_selection(manifest.body):
-                        parse_selection(manifest)
+                errors += state_problems(rendered.manifests, app.defaults())
         except ReconcilerError as error:
             errors += error.problems
     return list(dict.fromkeys(errors)), list(dict.fromkeys(warnings)), checked

@@ -46,7 +46,7 @@ def health(files: tuple[str, ...], output: str, config: Path | None) -> None:
         from reconciler.settings.load import load_config
 
         judge = Judge(load_config(config).health)
-    objects = [m.body for file in files or ("-",) for m in _read(file)]
+    objects = [m.body for file in files or ("-",) for m in read_objects(file)]
     verdicts = [(Key.of(obj), judge.assess(obj)) for obj in objects]
     if output == "json":
         rows = [
@@ -60,7 +60,7 @@ def health(files: tuple[str, ...], output: str, config: Path | None) -> None:
         click.echo(f"{verdict.health:<11}  {key!s:<{width}}  {verdict.message}".rstrip())
 
 
-def _read(file: str) -> list[Manifest]:
+def read_objects(file: str) -> list[Manifest]:
     from reconciler.formats.limits import MAX_FILE_BYTES
     from reconciler.formats.yaml_reader import read_documents
     from reconciler.model.errors import ReconcilerError

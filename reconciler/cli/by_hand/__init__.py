@@ -1,0 +1,1 @@
+"""The work behind `get`, `delete` and `stop`."""

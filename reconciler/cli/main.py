@@ -12,6 +12,8 @@ from reconciler.cli import exit_codes
 # Each command's module under reconciler.cli, in the order that --help shows.
 _COMMANDS = {
     "demo": "demo",
+    "init": "init",
+    "doctor": "doctor",
     "plan": "passes",
     "sync": "passes",
     "run": "run",
@@ -31,6 +33,8 @@ _COMMANDS = {
     "delete": "objects",
     "stop": "objects",
     "sandbox": "sandbox",
+    "schema": "schema",
+    "completion": "schema",
 }
 
 

@@ -1,8 +1,10 @@
 """Fetches and renders off the event loop. Apps that share a repo and ref share a fetch."""
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from reconciler.render.interface import ClusterView, Rendered, Request
 from reconciler.render.pipeline import render
@@ -26,19 +28,22 @@ class Repos:
         self.sources = Sources(state_dir / "git")
         self._cache_dir = state_dir / "renders"
         self._heads: dict[RepoKey, _Head] = {}
+        self._asked_at: WeakKeyDictionary[_Head, float] = WeakKeyDictionary()
         self._fetchers = ThreadPoolExecutor(_FETCHERS, "fetch")
         self._renderers = ThreadPoolExecutor(_RENDERERS, "render")
 
     def fetch(self, app: App) -> _Head:
         """Asks the remote now. Until `publish`, passes go on with the head that they know."""
         future = asyncio.wrap_future(self._fetchers.submit(self.sources.fetch, app))
+        self._asked_at[future] = time.monotonic()
         future.add_done_callback(lambda done: done.cancelled() or done.exception())
         return future
 
     def publish(self, app: App, head: _Head) -> _Head | None:
-        """Returns the head that this one replaces."""
+        """Returns the head that passes went by. A slow fetch never replaces a later one."""
         before = self._heads.get(repo_key(app))
-        self._heads[repo_key(app)] = head
+        if before is None or self._asked_at[before] <= self._asked_at[head]:
+            self._heads[repo_key(app)] = head
         return before
 
     def offer(self, app: App, head: _Head) -> None:
@@ -56,6 +61,11 @@ class Repos:
 
     def forget(self, app: App) -> None:
         self._heads.pop(repo_key(app), None)
+
+    def distrust(self, app: App, before: float) -> None:
+        """Forgets a head that was asked for before that moment of the monotonic clock."""
+        if (head := self._heads.get(repo_key(app))) and self._asked_at[head] < before:
+            self.forget(app)
 
     async def pinned(self, app: App, commit: str) -> Revision:
         return await asyncio.wrap_future(self._fetchers.submit(self.sources.pinned, app, commit))

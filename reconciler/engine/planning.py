@@ -123,5 +123,6 @@ def _context(
         follows_changes=bool(mode.earlier),
         full=mode.full,
         confirmed=mode.confirmed,
-        closed=why_closed(store.orders, instance.app.windows, datetime.now(UTC)),
+        closed=why_closed(store.orders, instance.app.windows, datetime.now(UTC))
+        or ("the app waits for a dependency" if mode.stay else ""),
     )

@@ -53,7 +53,7 @@ def with_history(record: Record, result: Result, revision: Revision) -> Record:
     entry = Entry(
         time.time(),
         revision.id,
-        result.outcome.value,
+        "superseded" if result.superseded and not result.errors else result.outcome.value,
         revision.author,
         revision.subject,
         dict(Counter(map(_verb, result.changes))),

@@ -15,6 +15,7 @@ from reconciler.model.objects import Key
 from reconciler.model.results import Result
 from reconciler.model.tasks import cancel
 from reconciler.plan.context import Siblings
+from reconciler.plan.targets import Desired
 from reconciler.settings.placement import (
     Slot,
     chosen_slots,
@@ -34,7 +35,7 @@ class Fleet:
         self.instances: dict[Slot, Instance] = {}
         self._connections: dict[str, asyncio.Task[Connection]] = {}
         self._announced: dict[str, dict[Key, Slot]] = {}
-        self._contested: dict[Slot, tuple[object, set[Key]]] = {}
+        self._contested: dict[Slot, tuple[Desired, set[Key]]] = {}
 
     def set_apps(self, config: Config) -> set[Slot]:
         """Takes a config with the same clusters. Returns the slots that changed or went."""
@@ -96,6 +97,9 @@ class Fleet:
         known, contested = self._contested.get(slot, (None, set()))
         if len(self.slots) > 1 and known is not wish.desired:
             first = self._announced.setdefault(slot.cluster, {})
+            for key in known.targets.keys() - wish.desired.targets if known else ():
+                if first.get(key) == slot:
+                    del first[key]
             contested = {key for key in wish.desired.targets if first.setdefault(key, slot) != slot}
             self._contested[slot] = wish.desired, contested
         return contested

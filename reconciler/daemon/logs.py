@@ -5,7 +5,7 @@ import sys
 
 import structlog
 
-from reconciler.model.results import Action, Outcome, Result
+from reconciler.model.results import Action, Change, Outcome, Result
 from reconciler.report.text import approve_command
 from reconciler.report.wording import PAST, path_text, printable, summary, why
 
@@ -42,10 +42,10 @@ def log_result(result: Result, before: Result | None) -> None:
             planned = result.dry_run and change.action is not Action.HELD
             (own.info if position < _CHANGES_SHOWN else own.debug)(
                 f"would {change.action}" if planned else PAST[change.action],
-                object=str(change.key),
-                fields=[path_text(field.path) for field in change.fields[:_CHANGES_SHOWN]],
-                reason=why(change),
+                **_about(change),
             )
+        for change in result.unrepaired[:_CHANGES_SHOWN]:
+            own.warning("drifted", **_about(change))
         for level, problems in (
             ("info", result.notes),
             ("warning", result.warnings),
@@ -65,10 +65,15 @@ def log_result(result: Result, before: Result | None) -> None:
     )
 
 
+def _about(change: Change) -> dict[str, object]:
+    fields = [path_text(field.path) for field in change.fields[:_CHANGES_SHOWN]]
+    return {"object": str(change.key), "fields": fields, "reason": why(change)}
+
+
 def _wrote(result: Result) -> bool:
     return not result.dry_run and any(change.action is not Action.HELD for change in result.changes)
 
 
 def _findings(result: Result) -> tuple[object, ...]:
     standing = () if _wrote(result) else result.changes
-    return standing, result.errors, result.warnings, result.health
+    return standing, result.unrepaired, result.errors, result.warnings, result.health

@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reconciler.daemon.crew import Crew, Observer
+from reconciler.daemon.events import Events
 from reconciler.daemon.logs import log
+from reconciler.daemon.notifications import Notifications, service_for
 from reconciler.daemon.probes import why_not_alive
 from reconciler.daemon.systemd import Systemd
-from reconciler.daemon.triggers import on_change
+from reconciler.daemon.tidings import Herald
+from reconciler.daemon.triggers import on_change, on_rewrite
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.tasks import cancel
 from reconciler.settings.placement import chosen_slots
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
     from reconciler.daemon.server import Server
 
 # With the release of Leases after it, a stop stays within ten seconds.
-_GRACE = 4
+_GRACE = 3
 
 
 class Daemon:
@@ -39,7 +42,9 @@ class Daemon:
         self.config = config
         # Why the file on disk is not the config in force; empty when it is.
         self.config_problems: tuple[Problem, ...] = ()
-        self.observers: list[Observer] = []
+        self._events, self._notifications = Events(), Notifications()
+        self._herald = Herald(self._events.hear, self._notifications.hear)
+        self.observers: list[Observer] = [self._herald]
         self.crew = Crew(config, state_dir, self.observers, dry_run=dry_run)
         self.stopping = False
         self._systemd = Systemd()
@@ -64,6 +69,8 @@ class Daemon:
             await self._open_doors(self.config)
             if self._config_file:
                 stack.enter_context(self._watching(self._config_file))
+                looking = on_rewrite(self._config_file, self._ask_for_reload)
+                stack.push_async_callback(cancel, asyncio.create_task(looking))
             self._start_crew()
             stack.push_async_callback(self._stop_crew)
             log.info("started", apps=len(self.config.apps), dry_run=self.crew.dry_run)
@@ -92,12 +99,15 @@ class Daemon:
         """The part of a config that can fail on this machine, so it goes first."""
         if webhook := config.webhook:
             read_secret("webhook.secret", webhook.secret_file, webhook.secret_env)
+        for target in config.notifications:
+            service_for(target)
         if config.listen and self._server is None:
             from reconciler.daemon.server import Server
 
             self._server = Server(self)
         if self._server:
             await self._server.listen(config.listen)
+        self._notifications.take(config.notifications)
 
     async def _close_server(self) -> None:
         if self._server:
@@ -110,9 +120,10 @@ class Daemon:
             return path.name in (file.name, "..data")
 
         folder = file.absolute().parent
-        return on_change(
-            folder, lambda: self._requests.put_nowait("reload"), matters, recursive=False
-        )
+        return on_change(folder, self._ask_for_reload, matters, recursive=False)
+
+    def _ask_for_reload(self) -> None:
+        self._requests.put_nowait("reload")
 
     def _start_crew(self) -> None:
         self._running = asyncio.create_task(self.crew.run())
@@ -126,7 +137,12 @@ class Daemon:
         """A crew never ends by itself, so if it has, its exception ends the daemon."""
         if self._running:
             await self.crew.wind_down(_GRACE)
+            await asyncio.gather(
+                *(outbox.flush() for outbox in self._events.outboxes.values()),
+                *(outbox.flush() for outbox in self._notifications.outboxes.values()),
+            )
             await cancel(self._running)
+            await asyncio.gather(*(outbox.close() for outbox in self._events.outboxes.values()))
             if not self._running.cancelled():
                 self._running.result()
 
@@ -138,8 +154,8 @@ class Daemon:
                 log.info("config reloaded", apps=len(config.apps))
             self.config_problems = ()
         except ReconcilerError as error:
-            self.config_problems = error.problems
-            for problem in error.problems:
+            known, self.config_problems = self.config_problems, error.problems
+            for problem in error.problems if error.problems != known else ():
                 log.error("the config is bad, so the last good one stays", error=str(problem))
 
     async def _take(self, config: Config) -> None:
@@ -153,4 +169,5 @@ class Daemon:
             await self._stop_crew()
             self.crew = crew
             self._start_crew()
+        self._herald.keep_only(set(self.crew.fleet.slots))
         self.config = config

@@ -28,6 +28,7 @@ class _Totals:
     changes: int = 0
     repairs: int = 0
     last_success: float = 0
+    failing: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def _is_paused(row: _Row) -> bool:
 
 
 _GAUGES: dict[str, tuple[str, Callable[[_Row], float]]] = {
-    "failed": ("1 when the last pass failed.", lambda row: bool(row.result.errors)),
+    "failed": ("1 when the last pass failed.", lambda row: row.totals.failing),
     "degraded": ("1 when a wait failed.", lambda row: row.result.health is Health.DEGRADED),
     "paused": ("1 during a pause.", _is_paused),
     "blocked": ("1 while a dependency is awaited.", lambda row: bool(row.worker.blocked_by)),
@@ -85,8 +86,10 @@ class Metrics(Observer):
         totals.failures += bool(result.errors)
         totals.changes += len(made)
         totals.repairs += sum(change.drift for change in made)
-        if not result.errors:
-            totals.last_success = worker.finished_at
+        if result.errors:
+            totals.failing = True
+        elif not result.superseded:
+            totals.failing, totals.last_success = False, worker.finished_at
         if "total" in result.seconds:
             self._seconds.observe(result.seconds["total"])
 

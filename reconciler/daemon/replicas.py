@@ -125,9 +125,12 @@ class Replicas:
         now = time.monotonic()
         self._dead = {process: at for process, at in self._dead.items() if now - at < 4 * DURATION}
         for key, peer in list(self._mirror.items.items()):
-            if now - self._moved_at[key] > DURATION or is_abandoned(peer.holder):
+            if now - self._moved_at.get(key, now) > DURATION or is_abandoned(peer.holder):
                 with contextlib.suppress(ReconcilerError):
                     await delete(self._client, LEASES, key, {"resourceVersion": peer.version})
-                    if process_of(peer.holder) != this_process():
+                    # After an outage, a process comes back under a new Lease.
+                    others = (other for k, other in self._mirror.items.items() if k != key)
+                    alive = {this_process(), *(process_of(other.holder) for other in others)}
+                    if process_of(peer.holder) not in alive:
                         self._dead[process_of(peer.holder)] = now
         self._regroup()

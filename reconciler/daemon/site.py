@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from reconciler.daemon.replicas import Replicas
+from reconciler.daemon.shift import Shift
 from reconciler.daemon.watches import Sighting, Watches
-from reconciler.daemon.worker import Shift, Why, Worker
+from reconciler.daemon.worker import Worker
 from reconciler.engine.fleet import Fleet
 from reconciler.engine.gate import Gate
 from reconciler.engine.stocktaking import record_namespaces
@@ -56,7 +57,12 @@ class Site:
         return [worker for slot, worker in self._hq.workers.items() if slot.cluster == self.cluster]
 
     def apps_changed(self) -> None:
+        for worker in self._dismissed():
+            worker.retire()
         self._restaff.set()
+
+    def _dismissed(self) -> set[Worker]:
+        return self._tasks.keys() - set(self.workers)
 
     def tick(self) -> None:
         self._tidy = True
@@ -71,7 +77,8 @@ class Site:
                 pause = 0.25 if self.connected else min(2 * pause, _LONGEST_PAUSE)
                 self.connected = False
                 for worker in self.workers:
-                    worker.fail(error)
+                    if worker.is_ours:
+                        worker.fail(error)
             await asyncio.sleep(pause)
 
     async def _work(self, connection: Connection) -> None:
@@ -105,14 +112,17 @@ class Site:
                 task.result()
         if self.replicas:
             await self.replicas.bury_the_dead()
+        if self._tidy:
+            await self._watch_records(connection)  # Rights that were lacking may have come.
         if self._tidy and not any(worker.busy for worker in self._tasks):
             self._tidy = False
             instances = filter(None, (worker.instance for worker in self._tasks))
             await shift.watches.keep_only({key[:2] for i in instances for key in i.members})
 
     async def _staff(self, shift: Shift) -> None:
+        while dismissed := self._dismissed():  # The config may change again meanwhile.
+            await cancel(*map(self._tasks.pop, dismissed))
         wanted = self.workers
-        await cancel(*(self._tasks.pop(worker) for worker in self._tasks.keys() - set(wanted)))
         self._by_name = {(await shift.fleet.instance(w.slot)).app.name: w for w in wanted}
         if self.replicas:
             self.replicas.share(list(self._by_name))
@@ -135,7 +145,7 @@ class Site:
 
     def _regrouped(self) -> None:
         for worker in self._tasks:
-            worker.poke(Why.RECHECK)
+            worker.regrouped()
 
     def _object_changed(self, key: Key, old: Sighting | None, new: Sighting | None) -> None:
         names = {sighting.seen.labels.get(APP_LABEL, "") for sighting in (old, new) if sighting}

@@ -18,6 +18,7 @@ from reconciler.settings.schema import Config
 
 # An editor's save, or a checkout, is many events. Act when they have stopped for this long.
 _SETTLE = 0.15
+_LOOK_EVERY = 2
 # Our own reads are events too.
 _WRITES = ("created", "modified", "moved", "deleted")
 
@@ -66,6 +67,23 @@ class _Debounced(FileSystemEventHandler):
         if self.timer:
             self.timer.cancel()
         self.timer = self._loop.call_later(_SETTLE, self._call)
+
+
+async def on_rewrite(file: Path, call: Callable[[], None]) -> None:
+    """For a file whose folder tells nothing: a link's target, a bind mount, a network disk."""
+
+    def stamp() -> object:
+        with contextlib.suppress(OSError):
+            status = file.stat()
+            return status.st_ino, status.st_size, status.st_mtime_ns
+        return None
+
+    last = stamp()
+    while True:
+        await asyncio.sleep(_LOOK_EVERY)
+        before, last = last, stamp()
+        if last != before:
+            call()
 
 
 @contextlib.contextmanager

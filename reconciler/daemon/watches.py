@@ -92,4 +92,7 @@ class Watches(Mapping[Key, Seen]):
         """A kind with no working watch also starts anew, since rights and versions change."""
         working = {kind for (kind, _), mirror in self._mirrors.items() if mirror and mirror.fresh}
         ended = [self._mirrors.pop(p) for p in list(self._mirrors) if p[0] not in kinds & working]
+        for kind, namespace in [place for place, mirror in self._mirrors.items() if not mirror]:
+            if namespace:
+                del self._mirrors[kind, namespace]
         await each(filter(None, ended), lambda mirror: mirror.stop())

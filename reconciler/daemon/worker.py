@@ -2,32 +2,29 @@
 
 import asyncio
 import contextlib
-import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 
 from reconciler.apply.ledger import Progress
-from reconciler.daemon.fights import Fights
+from reconciler.daemon.follower import Follower
+from reconciler.daemon.logs import log
 from reconciler.daemon.pulse import Pulse
-from reconciler.daemon.watches import Watches
-from reconciler.engine.fleet import Fleet
-from reconciler.engine.gate import Gate, OnWaiting
+from reconciler.daemon.shift import Shift
+from reconciler.daemon.suspects import Suspects
+from reconciler.daemon.timetable import Timetable
+from reconciler.engine.endings import has_landed, is_settled
+from reconciler.engine.gate import OnWaiting
 from reconciler.engine.instance import Instance
 from reconciler.engine.planning import Mode
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.health import Verdict
 from reconciler.model.objects import Key
-from reconciler.model.results import Action, Result
+from reconciler.model.results import Result
 from reconciler.model.tasks import wait_for
-from reconciler.plan.fingerprint import same_marks
 from reconciler.report.crash import crash_report
 from reconciler.settings.placement import Slot
-
-_FULL_CHECK_EVERY = 3600
-_FIRST_RETRY = 2
-_LONGEST_RETRY = 300
 
 
 class Why(Enum):
@@ -35,18 +32,6 @@ class Why(Enum):
     ORDERS = auto()
     RECHECK = auto()  # The schedule, a retry, an object that has become healthy.
     DRIFT = auto()
-
-
-@dataclass(frozen=True)
-class Shift:
-    """What the workers of a cluster share while the daemon is connected to it."""
-
-    fleet: Fleet
-    watches: Watches
-    gate: Gate
-    dry_run: bool
-    owns: Callable[[Slot], bool]
-    dead: Callable[[str], bool]
 
 
 class Worker:
@@ -72,27 +57,26 @@ class Worker:
         self._running: set[Why] = set()
         self._wake = asyncio.Event()
         self._interrupt = asyncio.Event()
-        self._in_wait = False
-        self._retired = False
-        self._record_moved = False
-        self._suspects: set[Key] = set()
-        self._stirred = False
-        self._fights = Fights()
+        self._in_wait = self._retired = self._stirred = False
+        self._was_ours = True
+        self._follower = Follower()
+        self._suspects = Suspects()
+        self._timetable = Timetable()
         self._pulse = Pulse(Progress())
-        self._failures = 0
-        self._retry_at: float | None = None
-        self._full_at = _next_full_check()
 
     @property
     def instance(self) -> Instance | None:
         return self.shift.fleet.instances.get(self.slot) if self.shift else None
 
     @property
+    def name(self) -> str:
+        return self.instance.app.name if self.instance else self.slot.app
+
+    @property
     def ready(self) -> bool:
         """Whether dependants may go ahead: the newest revision has landed, with no error."""
         behind = self.blocked_by or Why.SOURCE in self._reasons | self._running
-        result = self.result
-        return not behind and result is not None and not (result.errors or result.superseded)
+        return not behind and self.result is not None and has_landed(self.result)
 
     @property
     def is_ours(self) -> bool:
@@ -101,7 +85,7 @@ class Worker:
 
     @property
     def fights(self) -> int:
-        return len(self._fights.problems())
+        return len(self._suspects.fights.problems())
 
     @property
     def stuck(self) -> bool:
@@ -121,22 +105,17 @@ class Worker:
 
     def tick(self) -> None:
         """On the schedule. Where the watches have seen nothing, a pass could find nothing."""
-        if not self.busy and (
-            self._stirred or self._full_at < time.monotonic() or not self._is_quiet()
-        ):
+        result, instance, shift = self.result, self.instance, self.shift
+        quiet = result and instance and shift and is_settled(result) and shift.sees_all_of(instance)
+        stirred = self._stirred or self.fights or self._timetable.full_check_due
+        if not self.busy and (stirred or not quiet):
             self.poke(Why.RECHECK)
 
-    def _is_quiet(self) -> bool:
-        result, instance, shift = self.result, self.instance, self.shift
-        if result is None or instance is None or shift is None:
-            return False
-        held = any(change.action is Action.HELD or result.dry_run for change in result.changes)
-        unsettled = held or result.errors or result.notes or result.unrepaired
-        return (
-            not unsettled
-            and instance.is_all_watchable()
-            and all(map(shift.watches.covers, instance.members))
-        )
+    def regrouped(self) -> None:
+        """Replicas have come or gone. Ends a wait that the app's new replica is to take over."""
+        if self.is_ours != self._was_ours:
+            self._was_ours = self.is_ours
+            self.poke(Why.SOURCE)
 
     def suspect(self, key: Key) -> None:
         """A watch saw one of the app's objects change, perhaps by our own hand."""
@@ -154,7 +133,7 @@ class Worker:
             self.poke(Why.RECHECK)
 
     def record_moved(self, *, orders: bool) -> None:
-        self._record_moved = True
+        self._follower.moved = True
         self._wake.set()
         if orders and self.busy:
             self.poke(Why.ORDERS)
@@ -165,13 +144,12 @@ class Worker:
         cluster = self.result.cluster if self.result else self.slot.cluster
         self._finish(Result(self.name, cluster, revision, errors=error.problems))
 
-    @property
-    def name(self) -> str:
-        return self.result.app if self.result else self.slot.app
-
     async def serve(self, shift: Shift) -> None:
         """Runs until it is cancelled."""
+        if self.shift or self.result:
+            self._follower.lost_track()
         self.shift = shift
+        self._was_ours = self.is_ours
         instance = await shift.fleet.instance(self.slot)
         instance.expire()
         self.poke(Why.SOURCE)
@@ -184,73 +162,60 @@ class Worker:
             self.busy = self._in_wait = False
 
     def _sleep(self) -> float | None:
-        times = [*map(self._fights.not_before, self._suspects), self._retry_at]
+        times = (self._suspects.next_look(), self._timetable.due_at)
         soonest = min((moment for moment in times if moment is not None), default=None)
         return None if soonest is None else max(soonest - time.monotonic(), 0)
 
     async def _turn(self, shift: Shift, instance: Instance) -> None:
-        await self._follow_record(instance)
+        if await self._follower.catch_up(instance):
+            self._reasons.add(Why.ORDERS)
         self._look_for_drift()
-        if self._retry_at is not None and self._retry_at <= time.monotonic():
-            self._retry_at = None
+        if self._timetable.take_due():
             self._reasons.add(Why.RECHECK)
-        if not shift.owns(self.slot):
+        if not self.is_ours:
             self._reasons.clear()
-            self._report(self, self.result)
+            self.result = self.blocked_by = None
+            self._report(self, None)
         elif self._reasons:
             await self._pass(shift, instance)
 
-    async def _follow_record(self, instance: Instance) -> None:
-        """Another replica, a one-shot sync or an operator may have written to it."""
-        with contextlib.suppress(ReconcilerError):  # The pass reads it again, and reports that.
-            moved, self._record_moved = self._record_moved, False
-            await instance.loaded()
-            if moved and not await instance.store.is_current():
-                self._reasons.add(Why.ORDERS)
-                instance.expire()
-                await instance.loaded()
-
     def _look_for_drift(self) -> None:
-        now = time.monotonic()
-        drifted = set(filter(self._has_drifted, self._suspects))
-        self._suspects = {key for key in drifted if self._fights.not_before(key) > now}
-        if drifted - self._suspects:
+        instance, shift = self.instance, self.shift
+        if instance and shift and self._suspects.call_for_repair(instance, shift.watches):
             self.poke(Why.DRIFT)
 
-    def _has_drifted(self, key: Key) -> bool:
-        """Any edit that a pass would undo moves a field away from our manager or to kubectl's."""
-        instance = self.instance
-        if self.shift is None or instance is None or instance.last_good is None:
-            return False
-        member, target = instance.members.get(key), instance.last_good.desired.targets.get(key)
-        if member is None or target is None or not member.marks or target.manifest.hook:
-            return False
-        seen = self.shift.watches.get(key)
-        return seen is None or not same_marks(member, seen, target.body)
-
     async def _pass(self, shift: Shift, instance: Instance) -> None:
-        only_drift = self._reasons == {Why.DRIFT}
         async with contextlib.AsyncExitStack() as stack:
             progress: Progress = OnWaiting(Progress(), self._now_waiting)
-            if not only_drift:
+            if self._reasons != {Why.DRIFT}:
                 progress = await stack.enter_async_context(shift.gate.admit(progress))
-            self.blocked_by = None if shift.dry_run else self._blocker(self)
-            self._running, self._reasons = self._reasons, set()
-            repairing = Why.DRIFT in self._running and instance.memory.record
-            if self._retired or (self.blocked_by and not repairing):
-                self._running = set()
+            reasons, self._reasons = self._reasons, set()
+            if self._retired or not self._may_run(shift, instance, reasons):
                 self._report(self, self.result)
                 return
+            self._running = reasons
+            instance.repos.distrust(instance.app, self._follower.doubt_before)
             result = await self._run(shift, self._mode(shift, progress))
-        self._fights.note(() if shift.dry_run else result.changes, time.monotonic())
-        self._plan_retry(result)
-        self._finish(replace(result, warnings=(*result.warnings, *self._fights.problems())))
-        await self._watch_members(shift, instance)
+        self._suspects.fights.note(() if shift.dry_run else result.changes, time.monotonic())
+        self._timetable.plan(result, instance)
+        fights = self._suspects.fights.problems()
+        self._finish(replace(result, warnings=(*result.warnings, *fights)))
+        await shift.watch_members(instance)
+
+    def _may_run(self, shift: Shift, instance: Instance, reasons: set[Why]) -> bool:
+        """An app that waits for another keeps to the revision it has. A rollback does not wait."""
+        blocker = None if shift.dry_run or instance.memory.orders.pin else self._blocker(self)
+        if blocker and blocker != self.blocked_by:
+            log.info("waiting for a dependency", app=self.name, dependency=blocker.app)
+        self.blocked_by = blocker
+        record = instance.memory.record
+        if blocker is None or not (record and record.revision and record.source == instance.source):
+            return blocker is None
+        # At the start every dependency is behind for a moment, so that alone calls for no pass.
+        return Why.SOURCE not in reasons or Why.DRIFT in reasons
 
     def _mode(self, shift: Shift, progress: Progress) -> Mode:
-        full = Why.RECHECK in self._running and self._full_at < time.monotonic()
-        if full:
-            self._full_at = _next_full_check()
+        full = Why.RECHECK in self._running and self._timetable.take_full_check()
         self._interrupt = asyncio.Event()
         self._pulse = Pulse(progress)
         return Mode(
@@ -281,28 +246,6 @@ class Worker:
             self._in_wait = True
             self._look_for_drift()
 
-    def _plan_retry(self, result: Result) -> None:
-        self._failures = self._failures + 1 if result.errors else 0
-        delay = min(_FIRST_RETRY * 2 ** min(self._failures, 10), _LONGEST_RETRY)
-        self._retry_at = time.monotonic() + delay if result.errors else None
-        pause = self.instance.store.orders.pause if self.instance else None
-        if pause and pause.active and pause.until and not result.errors:
-            self._retry_at = time.monotonic() + pause.until - time.time()
-
     def _finish(self, result: Result) -> None:
         before, self.result, self.finished_at = self.result, result, time.time()
         self._report(self, before)
-
-    async def _watch_members(self, shift: Shift, instance: Instance) -> None:
-        """The pass may have brought kinds that could not be watched before it."""
-        with contextlib.suppress(ReconcilerError):
-            unwatched = {key[:3]: key for key in instance.members if not shift.watches.covers(key)}
-            for key in unwatched.values():
-                catalog = await instance.connection.discovery.catalog()
-                if resource := catalog.preferred(key.group, key.kind):
-                    await shift.watches.fresh(resource, frozenset({key.namespace}))
-
-
-def _next_full_check() -> float:
-    """Spread out, so that a thousand apps do not all have theirs at once."""
-    return time.monotonic() + _FULL_CHECK_EVERY * random.uniform(0.75, 1)

@@ -20,6 +20,8 @@ from reconciler.settings.placement import Slot, dependency_groups
 from reconciler.settings.schema import App, Config
 from reconciler.source.sources import is_live_folder
 
+_SECONDS_BETWEEN_UNAFFECTED = 0.005
+
 
 class Observer:
     """Hears what the workers do. These do nothing; metrics, notifications and the page override."""
@@ -62,6 +64,8 @@ class Crew:
             if slot not in self.workers:
                 self.workers[slot] = Worker(slot, self._blocker, self._report)
         self._groups = dependency_groups(config)
+        by_repo = grouped(config.apps.values(), repo_key)
+        self._poller.shared = {key for key, apps in by_repo.items() if len(apps) > 1}
         self._dependants = {}
         for slot in self.fleet.slots:
             for dependency in self.fleet.dependencies(slot):
@@ -135,8 +139,16 @@ class Crew:
             self._head_moved(key)
 
     def _head_moved(self, key: RepoKey) -> None:
-        for slot, worker in self.workers.items():
-            if repo_key(self.fleet.config.apps[slot.app]) == key:
+        """Unaffected apps only take note of the new revision, after the others' turn."""
+        advance, apps = self.fleet.repos.advances.pop(key, None), self.fleet.config.apps
+        sharing = (
+            worker for slot, worker in self.workers.items() if repo_key(apps[slot.app]) == key
+        )
+        for position, worker in enumerate(sharing):
+            if advance and worker.ready and worker.instance and worker.instance.carry_over(advance):
+                delay = 1 + position * _SECONDS_BETWEEN_UNAFFECTED
+                asyncio.get_running_loop().call_later(delay, worker.poke, Why.RECHECK)
+            else:
                 worker.poke(Why.SOURCE)
 
     def _group_of(self, app: str) -> str:

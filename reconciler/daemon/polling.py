@@ -15,6 +15,8 @@ class Poller:
     def __init__(self, repos: Repos, moved: Callable[[RepoKey], None]) -> None:
         self._repos = repos
         self._moved = moved
+        # The repos that hold several apps.
+        self.shared: set[RepoKey] = set()
         self._last: dict[RepoKey, object] = {}
         self._wanted: set[RepoKey] = set()
         self._tasks: dict[RepoKey, asyncio.Task[None]] = {}
@@ -23,10 +25,15 @@ class Poller:
         for key, app in {repo_key(app): app for app in apps}.items():
             self._wanted.add(key)
             if key not in self._tasks:
-                fetch = self._repos.fetch(app)
+                fetch = self._repos.fetch(app, self._since(key))
                 self._repos.offer(app, fetch)
                 self._wanted.discard(key)
                 self._tasks[key] = asyncio.create_task(self._follow(app, fetch))
+
+    def _since(self, key: RepoKey) -> Revision | None:
+        """Comparing two commits pays off only where some app of the repo may be unaffected."""
+        last = self._last.get(key)
+        return last if key in self.shared and isinstance(last, Revision) else None
 
     async def _follow(self, app: App, fetch: "asyncio.Future[Revision]") -> None:
         key = repo_key(app)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from reconciler.engine.cluster_view import View
 from reconciler.engine.naming import derived_name, source_of
-from reconciler.engine.repos import Repos
+from reconciler.engine.repos import Advance, Repos
 from reconciler.kube.connection import Connection
 from reconciler.kube.discovery import Catalog
 from reconciler.model.errors import Problem, ReconcilerError
@@ -15,6 +15,7 @@ from reconciler.plan.marks import Owner, owner_id
 from reconciler.plan.targets import Desired, resolve
 from reconciler.record.state import Member
 from reconciler.record.store import Store
+from reconciler.render.filters import IGNORE_FILE
 from reconciler.render.interface import Rendered
 from reconciler.settings.schema import App
 from reconciler.source.sources import Revision, is_live_folder
@@ -97,6 +98,16 @@ class Instance:
                 known = await self._resolve(known, earlier)
             self._wishes = [known, *(w for w in self._wishes[:1] if w.revision != revision)]
             return known
+
+    def carry_over(self, advance: Advance) -> bool:
+        """Reuses the last render for a new revision that changed none of the app's files."""
+        known = next((wish for wish in self._wishes if wish.revision == advance.old), None)
+        if known is None or not known.rendered.plain or IGNORE_FILE in advance.changed.names:
+            return False
+        if any(map(advance.changed.reaches, self.app.path)):
+            return False
+        self._wishes = [replace(known, revision=advance.new), known]
+        return True
 
     async def _still_holds(self, wish: Wish) -> bool:
         rendered = wish.rendered

@@ -4,11 +4,13 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from reconciler.render.interface import ClusterView, Rendered, Request
 from reconciler.render.pipeline import render
 from reconciler.settings.schema import App, Cluster, Git
+from reconciler.source.changed import Changed
 from reconciler.source.sources import Revision, Sources
 
 RepoKey = tuple[str, str | None, Git]
@@ -23,18 +25,35 @@ def repo_key(app: App) -> RepoKey:
     return app.repo, app.ref, app.git
 
 
+class Advance(NamedTuple):
+    old: Revision
+    new: Revision
+    changed: Changed
+
+
 class Repos:
     def __init__(self, state_dir: Path) -> None:
         self.sources = Sources(state_dir / "git")
         self._cache_dir = state_dir / "renders"
         self._heads: dict[RepoKey, _Head] = {}
         self._asked_at: WeakKeyDictionary[_Head, float] = WeakKeyDictionary()
+        self.advances: dict[RepoKey, Advance] = {}
         self._fetchers = ThreadPoolExecutor(_FETCHERS, "fetch")
         self._renderers = ThreadPoolExecutor(_RENDERERS, "render")
 
-    def fetch(self, app: App) -> _Head:
-        """Asks the remote now. Until `publish`, passes go on with the head that they know."""
-        future = asyncio.wrap_future(self._fetchers.submit(self.sources.fetch, app))
+    def fetch(self, app: App, since: Revision | None = None) -> _Head:
+        """Asks the remote now. Until `publish`, passes go on with the head that they know.
+
+        With `since`, what has changed from that revision goes into `advances`.
+        """
+
+        def work() -> Revision:
+            head = self.sources.fetch(app)
+            if since and since != head and (changed := self.sources.changed(app, since, head)):
+                self.advances[repo_key(app)] = Advance(since, head, changed)
+            return head
+
+        future = asyncio.wrap_future(self._fetchers.submit(work))
         self._asked_at[future] = time.monotonic()
         future.add_done_callback(lambda done: done.cancelled() or done.exception())
         return future

@@ -52,6 +52,8 @@ class Rendered:
     generated: Mapping[str, str] = field(default_factory=dict, repr=False)
     # False when the same files and settings may render differently next time.
     repeatable: bool = True
+    # Made of plain files alone, so nothing outside the app's `path` went into it.
+    plain: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,4 +73,5 @@ def combine(parts: Sequence[Rendered]) -> Rendered:
         secrets=frozenset(secret for part in parts for secret in part.secrets),
         generated={name: value for part in parts for name, value in part.generated.items()},
         repeatable=all(part.repeatable for part in parts),
+        plain=all(part.plain for part in parts),
     )

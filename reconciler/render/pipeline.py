@@ -32,7 +32,8 @@ def render(request: Request) -> Rendered:
         # With a file missing, an expansion would report faults that are not there.
         if not problems:
             for expand in (_expand_templates, _expand_routers, _apply_edits):
-                rendered = expand(rendered, request)
+                if (expanded := expand(rendered, request)) is not rendered:
+                    rendered = replace(expanded, plain=False)
         with gc_paused():
             return _finished(rendered, request.app, problems)
     except ReconcilerError as error:

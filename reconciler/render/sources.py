@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from reconciler.formats import limits
@@ -74,7 +75,7 @@ def _render_files(paths: list[Path], request: Request, problems: Problems) -> li
             origin = Origin(checkout.name_of(request.root, path))
             raise ReconcilerError(limits.TOO_MANY, origin, remedy="Split the app.")
     cache.save()
-    return parts
+    return [replace(combine(parts), plain=True)]
 
 
 def _renderer_of(path: Path) -> Renderer | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from reconciler.model.errors import ReconcilerError
 from reconciler.settings.repo_url import check_ref
 from reconciler.settings.schema import App
+from reconciler.source.changed import Changed, changed_between
 from reconciler.source.checkouts import checked_out
 from reconciler.source.git import GitError, Runner
 from reconciler.source.identity import checkout_top, is_bare, is_url, locate, origin_of
@@ -69,6 +70,14 @@ class Sources:
             repo = self._repo(app)
             commit = repo.find(revision.id)
             verify_commit(commit, repo.raw(commit), allowed_signers, gpg_keys, app.git.timeout)
+
+    def changed(self, app: App, old: Revision, new: Revision) -> Changed | None:
+        """None when that cannot be told."""
+        if not app.repo or is_live_folder(app):
+            return None
+        with suppress(ReconcilerError, OSError):
+            return self._repo(app).changed(old.id, new.id)
+        return None
 
     @contextmanager
     def checkout(self, app: App, revision: Revision) -> Iterator[Path]:
@@ -165,6 +174,10 @@ class _Repo:
         if not folder.is_dir() or not folder.resolve().is_relative_to(root.resolve()):
             raise ReconcilerError(f"commit {commit[:12]} has no folder {self.prefix}")
         return folder
+
+    def changed(self, old: str, new: str) -> Changed | None:
+        before = None if self.prefix else self.store.tree(self._tree_name(old))
+        return changed_between(self.store.git, before, self._tree(new)) if before else None
 
     def _download(self, commit: str, ref: str = "") -> str:
         return self.store.write(lambda: self.store.download(self.remote, commit, ref))

@@ -70,6 +70,8 @@ class Hook:
     delete_before: bool = True
     delete_on_success: bool = False
     delete_on_failure: bool = False
+    # Runs with the objects of its own wave, before they are waited for.
+    in_wave: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,4 +86,7 @@ class Manifest:
     volatile_paths: tuple[FieldPath, ...] = ()
     # The chart release that the object belongs to, which decides when its hooks run.
     release: str = ""
+    # One with no events is neither applied nor pruned.
     hook: Hook | None = None
+    # Options that come from elsewhere than our annotations, which overrule them.
+    options: tuple[tuple[str, Any], ...] = ()

@@ -59,6 +59,8 @@ class Options:
     wait_timeout: float = 120
     wait_for: Condition | None = None
     process: bool = True
+    # Fields that a person added are no drift. Only a translated object has this.
+    keep_additions: bool = False
 
 
 _Choice = TypeVar("_Choice", bound=StrEnum)
@@ -128,7 +130,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 def options_of(manifest: Manifest, defaults: Options) -> Options:
     """The app's defaults, overridden by the object's annotations."""
     annotations = dig(manifest.body, "metadata", "annotations")
-    given = {}
+    given = dict(manifest.options)
     for name, value in annotations.items() if isinstance(annotations, dict) else ():
         if not name.lower().startswith(PREFIX) or name in (OWNER_ANNOTATION, STOPPED_ANNOTATION):
             continue

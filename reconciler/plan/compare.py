@@ -179,6 +179,7 @@ class Comparer:
     def _handover(self, step: Step, body: Obj, live: Obj, *, removing: bool) -> Handover:
         if step.target.options.strategy != (Strategy.APPLY,):
             return Handover()
+        removing = removing and not step.target.options.keep_additions
         return hand_over(live, body, adopting=step.claim is Claim.ADOPT, removing=removing)
 
     def _with_fields(self, step: Step, live: Obj, predicted: Obj) -> Step:

@@ -85,7 +85,7 @@ async def _recall(context: Context, plan: Plan, desired: Desired, seen: Reading[
     if lost:
         message = "the app's record is missing or unreadable, so it was rebuilt from the objects"
         plan.warnings.append(Problem(message))
-    elif empty and not plan.members:
+    elif empty and not plan.members and not context.app.expand:
         plan.warnings.append(Problem("the app has no objects", remedy="Check its path."))
     return Facts(
         members=len(plan.members),

@@ -91,6 +91,8 @@ class Record:
     held: tuple[Hold, ...] = ()
     releases: dict[str, Release] = field(default_factory=dict)
     history: tuple[Entry, ...] = ()
+    # The child apps at every depth, each with the name of its parent.
+    children: dict[str, str] = field(default_factory=dict)
 
     @property
     def outcome(self) -> str:

@@ -52,6 +52,8 @@ class Rendered:
     generated: Mapping[str, str] = field(default_factory=dict, repr=False)
     # False when the same files and settings may render differently next time.
     repeatable: bool = True
+    # Under `expand`, the objects that define child apps and their sources. Never applied.
+    definitions: tuple[Manifest, ...] = ()
     # Made of plain files alone, so nothing outside the app's `path` went into it.
     plain: bool = False
 

@@ -35,7 +35,7 @@ def render(request: Request) -> Rendered:
                 if (expanded := expand(rendered, request)) is not rendered:
                     rendered = replace(expanded, plain=False)
         with gc_paused():
-            return _finished(rendered, request.app, problems)
+            return finished(rendered, request.app, problems)
     except ReconcilerError as error:
         raise scrubbed(error, rendered.secrets) from None
 
@@ -70,7 +70,8 @@ def _is(manifest: Manifest, kind: str) -> bool:
     return manifest.body["kind"] == kind and manifest.body.get("apiVersion") == INSTRUCTION_API
 
 
-def _finished(rendered: Rendered, app: App, problems: Problems) -> Rendered:
+def finished(rendered: Rendered, app: App, problems: Problems) -> Rendered:
+    """The checks and last touches that every object gets, whatever made it."""
     if len(rendered.manifests) > limits.MAX_OBJECTS:
         raise ReconcilerError(limits.TOO_MANY, remedy="Split the app.")
     entries = _checked(rendered.manifests, app, problems)

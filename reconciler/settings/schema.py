@@ -93,6 +93,25 @@ class Window:
 
 
 @dataclass(frozen=True)
+class Lineage:
+    """What sets a child app apart: it is defined by an object that another app renders."""
+
+    # Names, from the configured app down to the parent.
+    ancestors: tuple[str, ...]
+    # The defining object, as messages name it.
+    title: str = ""
+    # How `expand` makes the objects; None for a child whose definition has gone.
+    recipe: Any = field(default=None, repr=False)
+    # Apps that go first where they can, though their failure does not stop this one.
+    after: tuple[str, ...] = ()
+    suspended: bool = False
+    health: tuple[HealthRule, ...] = ()
+
+
+Peer = Literal["flux", "argocd"]
+
+
+@dataclass(frozen=True)
 class App:
     name: str = ""  # In the file, the key under `apps`.
 
@@ -118,6 +137,11 @@ class App:
     parameters: dict[str, str] = field(default_factory=dict)
     helm: Helm | None = None
     edits: tuple[Edit, ...] = ()
+
+    expand: tuple[Peer, ...] = ()
+    # From a URL that a child app's definition names, to the folder or mirror to read instead.
+    source_overrides: dict[str, str] = field(default_factory=dict, metadata=NOT_IN_FILE)
+    lineage: Lineage | None = field(default=None, metadata=NOT_IN_FILE)
 
     adopt: bool = False
     approval: Literal["automatic", "manual"] = "automatic"

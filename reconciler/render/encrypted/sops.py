@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from reconciler.formats.yaml_reader import Document, read_documents
@@ -45,7 +46,7 @@ def _key(app: App, origin: Origin) -> dict[str, str]:
     if path := given.get("SOPS_AGE_KEY_FILE"):
         if not os.access(path, os.R_OK):
             raise ReconcilerError(f"cannot read the age key file {path}", origin)
-        given["SOPS_AGE_KEY_FILE"] = os.path.realpath(path)
+        given["SOPS_AGE_KEY_FILE"] = str(Path(path).absolute())
     return given
 
 

@@ -16,7 +16,7 @@ from reconciler.model.objects import CRD
 from reconciler.model.results import Action
 from reconciler.model.tasks import each, grouped
 from reconciler.plan.context import Context
-from reconciler.plan.order import LAST_STAGE, Phase, Rank
+from reconciler.plan.order import HOOK_STAGE, LAST_STAGE, Phase, Rank
 from reconciler.plan.steps import Plan, Removal, Step
 from reconciler.plan.targets import Target
 
@@ -113,7 +113,7 @@ class Run:
             return
         await self._remove([r for r in plan.removals if r.rank == rank and (r.origin or r.early)])
         steps = self._take(lambda step: step.rank == rank)
-        if rank.phase in (Phase.PRE_HOOKS, Phase.POST_HOOKS):
+        if rank.phase in (Phase.PRE_HOOKS, Phase.POST_HOOKS) or rank.stage == HOOK_STAGE:
             await each(steps, self._hooks.run, width=1)
             if self._ledger.stopped or all(step.rank[:2] != rank[:2] for step in self._todo):
                 await self._hooks.clear()

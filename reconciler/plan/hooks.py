@@ -11,7 +11,7 @@ from reconciler.model.tasks import grouped
 from reconciler.plan.claims import claim
 from reconciler.plan.context import Context
 from reconciler.plan.fingerprint import Seen, see
-from reconciler.plan.order import Phase, Rank
+from reconciler.plan.order import HOOK_STAGE, Phase, Rank
 from reconciler.plan.steps import Plan, Step
 from reconciler.plan.targets import Target
 from reconciler.record.state import Release
@@ -75,7 +75,9 @@ def _runs(targets: list[Target]) -> Iterator[tuple[str, tuple[Target, Rank]]]:
         for event in sorted(hook.events):
             pre = event in (HookEvent.PRE_INSTALL, HookEvent.PRE_UPGRADE)
             wave, phase = (min(waves), Phase.PRE_HOOKS) if pre else (max(waves), Phase.POST_HOOKS)
-            yield f"{event} {position}", (target, Rank(wave, phase, position))
+            within = Rank(target.options.wave, Phase.MAIN, HOOK_STAGE)
+            rank = within if hook.in_wave else Rank(wave, phase, position)
+            yield f"{event} {position}", (target, rank)
 
 
 async def _over_leftovers(context: Context, plan: Plan, due: list[Step]) -> list[Step]:

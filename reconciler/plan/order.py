@@ -29,6 +29,8 @@ BEFORE_ALL = Rank(-sys.maxsize, Phase.FOUNDATION, 0)
 
 # Stages are ten apart, so that a step can be put just before one.
 _WORKLOADS, _CUSTOM, _INTERCEPTORS, LAST_STAGE = 40, 50, 70, 80
+# For hooks that run within a wave: after its objects are written, before they are waited for.
+HOOK_STAGE = LAST_STAGE + 5
 _STAGES = {
     0: "CustomResourceDefinition Namespace",
     10: "ServiceAccount Role ClusterRole PriorityClass RuntimeClass StorageClass IngressClass "

@@ -2,8 +2,9 @@
 
 import re
 
-from reconciler.model.fields import dig
+from reconciler.model.fields import dig, with_field
 from reconciler.model.objects import Hook, HookEvent, Obj
+from reconciler.render.cache import digest_of
 
 
 def hook_of(body: Obj) -> Hook | None:
@@ -20,6 +21,15 @@ def hook_of(body: Obj) -> Hook | None:
         delete_on_success="hook-succeeded" in policies,
         delete_on_failure="hook-failed" in policies,
     )
+
+
+def named_hook(body: Obj, source: str) -> Obj:
+    """In place of a generated name: one name lets the run before this one be found and deleted."""
+    start, notes = (dig(body, "metadata", field) for field in ("generateName", "annotations"))
+    is_hook = isinstance(notes, dict) and any(name.endswith("/hook") for name in notes)
+    if not (is_hook and start) or dig(body, "metadata", "name"):
+        return body
+    return with_field(body, ("metadata", "name"), f"{str(start)[:58]}{digest_of(source)[:5]}")
 
 
 def _words(body: Obj, name: str) -> list[str]:

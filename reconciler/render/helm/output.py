@@ -9,12 +9,10 @@ import yaml
 
 from reconciler.formats.yaml_reader import Document, read_documents
 from reconciler.model.errors import ReconcilerError
-from reconciler.model.fields import dig, with_field
 from reconciler.model.objects import Manifest, Origin
-from reconciler.render.cache import digest_of
 from reconciler.render.helm.charts import Chart
 from reconciler.render.helm.dependencies import declared
-from reconciler.render.helm.hooks import hook_of
+from reconciler.render.helm.hooks import hook_of, named_hook
 from reconciler.render.plain import manifests_of
 
 # An object's template, kind and number there. Unlike a name, no random value changes it.
@@ -65,16 +63,7 @@ def _manifests(text: str, source: str, file: str) -> Iterator[Manifest]:
         body, hook = document.value, hook_of(document.value)
         if hook and not hook.events:
             continue
-        if (
-            hook
-            and not dig(body, "metadata", "name")
-            and (start := dig(body, "metadata", "generateName"))
-        ):
-            # One name lets the run before this one be found and deleted.
-            body = with_field(
-                body, ("metadata", "name"), f"{str(start)[:58]}{digest_of(source)[:5]}"
-            )
-        for manifest in manifests_of([Document(body, 0)], file):
+        for manifest in manifests_of([Document(named_hook(body, source), 0)], file):
             yield replace(manifest, hook=hook)
 
 

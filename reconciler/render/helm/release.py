@@ -33,18 +33,22 @@ def render_folder(folder: Path, request: Request) -> Rendered:
     if chart.document("Chart.yaml").get("type") == "library" and not is_whole_app:
         return Rendered(skipped=(chart.origin.file,))
     add_missing(chart, request)
-    return _render(chart, request, is_whole_app)
+    return render_chart(chart, request, is_whole_app)
 
 
 def render_remote(request: Request) -> Rendered:
+    return render_chart(load_remote(request), request, is_whole_app=True)
+
+
+def load_remote(request: Request) -> Chart:
     settings = request.app.helm or Helm()
     remote = Remote.of(settings.chart or "", settings.repo, settings.version, Origin("helm.chart"))
     chart = Chart(Origin(str(remote)), pinned=remote.pinned)
     chart.add_archive(fetch(remote, request, Origin("helm.chart")), str(remote))
-    return _render(chart, request, is_whole_app=True)
+    return chart
 
 
-def _render(chart: Chart, request: Request, is_whole_app: bool) -> Rendered:
+def render_chart(chart: Chart, request: Request, is_whole_app: bool) -> Rendered:
     warnings = tuple(drop_open_schemas(chart))
     values = load_values(request)
     target = _target(request, _release_name(chart, request, is_whole_app))

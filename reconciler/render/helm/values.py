@@ -29,8 +29,8 @@ def load_values(request: Request) -> Values:
         for document in read_encrypted(decode(data, file), file, request.app):
             if not isinstance(document.value, dict):
                 raise ReconcilerError("values must be a mapping", Origin(file, document.line))
-            merged = _merged(merged, document.value)
-    merged = _merged(merged, settings.values)
+            merged = merge(merged, document.value)
+    merged = merge(merged, settings.values)
     return Values(
         real=map_leaves(merged, revealed),
         disguised=map_leaves(merged, _stand_in),
@@ -42,8 +42,8 @@ def _stand_in(leaf: Any) -> Any:
     return disguise(leaf.value) if isinstance(leaf, Decrypted) else leaf
 
 
-def _merged(under: Any, over: Any) -> Any:
+def merge(under: Any, over: Any) -> Any:
     """A null stays: it is how a user takes away one of the chart's defaults."""
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return over
-    return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+    return under | {key: merge(under.get(key), value) for key, value in over.items()}

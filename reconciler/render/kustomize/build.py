@@ -9,7 +9,7 @@ from pathlib import Path
 from reconciler.formats.yaml_reader import Document, read_documents, read_value
 from reconciler.formats.yaml_writer import dump
 from reconciler.model.errors import ReconcilerError
-from reconciler.model.fields import dig
+from reconciler.model.fields import dig, leaves, with_field
 from reconciler.model.objects import Manifest, Obj, Origin
 from reconciler.render import cache, checkout, programs
 from reconciler.render.interface import Rendered, Request
@@ -18,9 +18,11 @@ from reconciler.render.kustomize.inputs import KUSTOMIZATION, Inputs, read_kusto
 from reconciler.render.kustomize.overlap import check_overlap
 from reconciler.render.kustomize.references import Use
 from reconciler.render.plain import manifests_of
+from reconciler.render.secret_fields import secret_values, with_secret_paths
 
 _ORIGIN = "config.kubernetes.io/origin"
 _WITH_ORIGINS = "originAnnotations"
+_NUMBER = ("metadata", "annotations", "reconciler.dev/number")
 
 
 def render(real: Path, request: Request) -> Rendered:
@@ -33,6 +35,41 @@ def render(real: Path, request: Request) -> Rendered:
     inputs = Inputs(request, _run)
     folder = inputs.add_folder(real)
     check_overlap(inputs, folder)
+    return _built(inputs, folder, origin)
+
+
+def render_given(real: Path, body: Obj, origin: Origin, request: Request) -> Rendered:
+    """Builds a folder as though `body` were its kustomization."""
+    inputs = Inputs(request, _run)
+    return _built(inputs, inputs.add_given(real, body, origin), origin)
+
+
+def transformed(rendered: Rendered, body: Obj, origin: Origin, request: Request) -> Rendered:
+    """Objects after a kustomization's inline patches and images. `body` must name no file."""
+    inputs = Inputs(request, _run, {".": {**body, "resources": ["objects.yaml"]}}, {".": origin})
+    # Hooks may share a name with an ordinary object, and stay as they are.
+    hooks = [manifest for manifest in rendered.manifests if manifest.hook]
+    before = [manifest for manifest in rendered.manifests if not manifest.hook]
+    if not before:
+        return rendered
+    numbered = (with_field(m.body, _NUMBER, str(number)) for number, m in enumerate(before))
+    inputs.files["objects.yaml"] = "---\n".join(map(dump, numbered)).encode()
+    inputs.uses["objects.yaml"] = Use.RESOURCE
+    inputs.decrypted.files.append("objects.yaml")  # Kept off the disk and out of messages.
+    after = []
+    for made in _bodies(_run(inputs, "."), origin):
+        number = _take_note(made, _NUMBER[-1], remove=True)
+        was = before[int(number)] if number.isdecimal() else Manifest({}, origin)
+        if was.secret_paths and dig(made, "kind") != "Secret":
+            # A patch may have shifted a list under the paths.
+            values = list(secret_values(was))
+            was = with_secret_paths(was, (path for path, leaf in leaves(made) if leaf in values))
+        after.append(replace(was, body=made))
+    return replace(rendered, manifests=(*after, *hooks))
+
+
+def _built(inputs: Inputs, folder: str, origin: Origin) -> Rendered:
+    request = inputs.request
     digest = cache.digest_of(
         "kustomize-1",
         programs.identity("kustomize", origin),
@@ -71,7 +108,7 @@ def _manifests(inputs: Inputs, folder: str) -> list[Manifest]:
     borrowed = isinstance(asked, list) and _WITH_ORIGINS not in asked
     output = _run(inputs, folder, buildMetadata=[*asked, _WITH_ORIGINS] if borrowed else asked)
     bodies = _bodies(output, top)
-    notes = [_take_note(body, remove=borrowed) for body in bodies]
+    notes = [_take_note(body, _ORIGIN, remove=borrowed) for body in bodies]
     if borrowed and output.count(_ORIGIN.encode()) > sum(map(bool, notes)):
         # A replacement has copied the annotation to a place where it would stay.
         bodies = _bodies(_run(inputs, folder), top)
@@ -88,11 +125,11 @@ def _bodies(output: bytes, origin: Origin) -> list[Obj]:
     return [each.value for each in read_documents(output, f"the output of {origin.file}")]
 
 
-def _take_note(body: Obj, remove: bool) -> str:
+def _take_note(body: Obj, name: str, remove: bool) -> str:
     annotations = dig(body, "metadata", "annotations") or {}
-    note = str(annotations.get(_ORIGIN, ""))
+    note = str(annotations.get(name, ""))
     if note and remove:
-        del annotations[_ORIGIN]
+        del annotations[name]
         if not annotations:
             del body["metadata"]["annotations"]
     return note

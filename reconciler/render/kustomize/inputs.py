@@ -66,6 +66,15 @@ class Inputs:
             self._open.pop()
         return folder
 
+    def add_given(self, real: Path, body: Obj, origin: Origin) -> str:
+        """A folder, with these settings in place of the kustomization that it may have."""
+        folder = real.relative_to(self.request.root).as_posix()
+        self._open.append(folder)
+        self.kustomizations[folder] = self._follow(body, folder, origin, b"")
+        self.origins[folder] = origin
+        self._open.pop()
+        return folder
+
     def _follow(self, body: Obj, folder: str, origin: Origin, data: bytes) -> Obj:
         """The same settings, naming the copies."""
         for path, text, use in list(references(body)):
@@ -74,7 +83,7 @@ class Inputs:
             except ReconcilerError as error:
                 if error.problems[0].origin:
                     raise
-                line = FieldLines(data).line(origin.line, path) if data else 0
+                line = FieldLines(data).line(origin.line, path) if data else origin.line
                 raise ReconcilerError(
                     error.problems[0].message,
                     Origin(origin.file, line),

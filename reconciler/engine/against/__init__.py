@@ -1,0 +1,1 @@
+"""`plan --against`: what changes between two revisions, told without a cluster."""

@@ -31,6 +31,15 @@ def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: i
     return with_fleet(setup, work)
 
 
+def plan_against(flags: Flags, ref: str, *, output: str, verbose: int) -> int:
+    from reconciler.engine.against.results import results_against
+
+    setup = configure(flags, dry_run=True)
+    results = results_against(setup.config, ref, setup.state_dir)
+    _print(results, output, verbose)
+    return exit_code(results)
+
+
 async def _passes(fleet: Fleet, mode: Mode, verbose: int) -> list[Result]:
     with showing_progress(verbose=verbose > 0) as progress:
         return await Batch(fleet, mode, progress).run(fleet.slots)

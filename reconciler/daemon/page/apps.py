@@ -54,7 +54,6 @@ class AppView:
         revision = self._record.revision
         if crew.dry_run and self._result:
             revision = self._result.revision
-        commit = next((e for e in reversed(self._record.history) if e.revision == revision), None)
         return {
             "id": self.id,
             "name": self._name,
@@ -67,7 +66,7 @@ class AppView:
                 for verdict in self._verdicts.values()
             ),
             "revision": revision,
-            "subject": commit.subject if commit else "",
+            "subject": self._subject(revision),
             "changed": timestamp(last[0].time) if last else None,
             "error": next(iter(self._errors()), None),
             "pending": len(self._pending),
@@ -112,6 +111,12 @@ class AppView:
         held_first = sorted(open_changes, key=lambda change: change.action is not Action.HELD)
         return [*held_first, *result.unrepaired]
 
+    def _subject(self, revision: str) -> str:
+        wish = self._instance.last_good if self._instance else None
+        if wish and wish.revision.id == revision:
+            return wish.revision.subject
+        return next((e.subject for e in self._record.history if e.revision == revision), "")
+
     def _errors(self) -> list[str]:
         if self._result:
             return [str(problem) for problem in self._result.errors]
@@ -127,6 +132,9 @@ class AppView:
             return recorded
         if self._worker.blocked_by:
             return "waiting"
+        members = self._instance.members.values() if self._instance else ()
+        if self._worker.busy and any(member.pending for member in members):
+            return "syncing"
         if result is None:
             return recorded
         if self._pending:

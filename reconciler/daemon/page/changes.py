@@ -1,10 +1,11 @@
 """Changes as the API gives them: as in `plan -o json`, with lines of a diff in place of fields."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from reconciler.model.results import Change
+from reconciler.model.results import Change, Edited, FieldChange
 from reconciler.report.as_json import change_json
 from reconciler.report.wording import diff_lines, printable
 
@@ -26,11 +27,23 @@ class Differ:
         if change.fields and not self._left:
             return {**shown, "diff": None}
         self._left -= bool(change.fields)
-        lines = diff_lines(change)
+        lines = diff_lines(replace(change, fields=tuple(_old_over_new(change.fields))))
         diff = [[sign, _clipped(text)] for sign, text in islice(lines, _LINES)]
         if rest := sum(1 for _ in lines):
             diff.append([" ", f"… {rest} more lines"])
         return {**shown, "diff": diff}
+
+
+def _old_over_new(fields: Iterable[FieldChange]) -> Iterator[FieldChange]:
+    """Where a terminal has `old → new`, a page has room for a line each."""
+    for field in fields:
+        sides = field.before, field.after
+        long = any(isinstance(side, dict | list) or "\n" in str(side) for side in sides)
+        if field.how is Edited.CHANGED and not long:
+            yield replace(field, how=Edited.REMOVED)
+            yield replace(field, how=Edited.ADDED)
+        else:
+            yield field
 
 
 def _clipped(text: str) -> str:

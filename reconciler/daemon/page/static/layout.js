@@ -1,7 +1,7 @@
 // Places apps in columns, each to the right of all that it depends on.
 
-export const NODE = { width: 184, height: 46 };
-const COLUMN = NODE.width + 60;
+export const NODE = { width: 176, height: 46 };
+const COLUMN = NODE.width + 52;
 const GAP = 10;
 
 // For each app, the ids of those that depend on it.

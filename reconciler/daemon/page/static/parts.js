@@ -7,7 +7,7 @@ const ROWS = 100;
 const TONES = {
   bad: ["failed", "damaged", "degraded", "missing"],
   warn: ["held", "drifted"],
-  info: ["pending", "waiting", "progressing"],
+  info: ["pending", "waiting", "syncing", "progressing"],
   idle: ["paused", "pinned", "suspended", "new", "unknown"],
   good: ["synced", "healthy", "ok"],
 };
@@ -20,7 +20,7 @@ export const worse = (one, other) => (other && rank(other) < rank(one) ? other :
 export const mark = (word) => h(`span.mark.${tone(word)}`, word ?? "unknown");
 export const number = (count) => count.toLocaleString("en");
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const commit = (id) => (id ? h("code", { title: id }, id.slice(0, 8)) : h("span.quiet", "–"));
+export const commit = (id) => (id ? h("code.commit", { title: id }, id.slice(0, 8)) : h("span.quiet", "–"));
 export const empty = (text) => h("p.empty", text);
 
 export function ago(time) {

@@ -31,7 +31,7 @@ export function draw(place, fleet, app) {
     about(app, fleet),
     notices(app),
     h("nav.tabs", { "aria-label": "About the app" }, [...TABS.keys()].map(tabLink)),
-    h("div", { "data-key": tab }, TABS.get(tab)(place, app)),
+    h("div.panel", { "data-key": tab }, TABS.get(tab)(place, app)),
   ];
 }
 

@@ -52,7 +52,7 @@ function change(item, index) {
     h(`span.action.${TONES[action]}`, action),
     objectName(item),
     h("span.grow.quiet", item.held_action && "held: ", item.reason || (item.drift && "drift")),
-    item.file && h("code.quiet", item.file, item.line > 0 && `:${item.line}`),
+    item.file && h("code.quiet.file", item.file, item.line > 0 && `:${item.line}`),
   ];
   const key = `${item.kind} ${item.namespace} ${item.name}`;
   return fold({ "data-key": key, open: index < UNFOLDED && "" }, summary, diff(item));

@@ -26,8 +26,8 @@ export function driftList(place, drift) {
 }
 
 function who({ action, held_action: held, drifted_by: managers }) {
-  if ((held ?? action) === "create") return "deleted";
-  return managers.length ? ["edited by ", h("code", managers.join(", "))] : "edited";
+  if ((held ?? action) === "create") return "was deleted";
+  return managers.length ? ["was edited by ", h("code", managers.join(", "))] : "was edited";
 }
 
 function entry(item, index, withApp) {

@@ -7,7 +7,7 @@ import { appLink } from "../place.js";
 
 export const title = "Graph";
 
-const LONGEST_NAME = 21;
+const LONGEST_NAME = 19;
 
 export function draw(place, { apps }) {
   const byId = new Map(apps.map((app) => [app.id, app]));

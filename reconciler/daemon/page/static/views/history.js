@@ -11,7 +11,7 @@ function entry({ time, revision, outcome, author, subject, counts, changes, erro
   const did = Object.entries(counts).map(([action, count]) => `${number(count)} ${action}`);
   const summary = [
     mark(outcome),
-    h("span.grow", commit(revision), " ", subject, " ", h("span.quiet", author)),
+    h("span.grow", commit(revision), " ", subject, " ", author && h("span.quiet", `by ${author}`)),
     h("span", did.join(", ")),
     h("span.quiet.took", `${(durations.total ?? 0).toFixed(1)} s`),
     h("span.quiet.when", ago(time)),

@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench lock compiled
+.PHONY: demo test check-shipping lint bench lock compiled
 
 demo: .venv/.run compiled
 	$(BIN)/reconciler demo
 
 test: .venv/.dev compiled
 	$(BIN)/pytest -n 2 --dist worksteal -q $(ARGS)
+
+# Runs the image and the systemd units for real. Needs root; see docs/install.md.
+check-shipping: .venv/.dev
+	tests/shipping/run.sh $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -61,7 +61,7 @@ def _entry(proposal: Proposal, repo: str) -> str:
 
 
 def _settings(app: App, repo: str) -> dict[str, object]:
-    git = {key: str(value) for key, value in vars(app.git).items() if value != getattr(Git, key)}
+    git = {key: _portable(v) for key, v in vars(app.git).items() if v != getattr(Git, key)}
     settings = {
         "repo": repo,
         "ref": app.ref,
@@ -72,3 +72,11 @@ def _settings(app: App, repo: str) -> dict[str, object]:
         "depends_on": list(app.depends_on),
     }
     return {key: value for key, value in settings.items() if value}
+
+
+def _portable(value: object) -> str:
+    """systemd hands a service its credentials in a folder other than the one they are kept in."""
+    store = os.environ.get("CREDENTIALS_DIRECTORY")
+    if store and isinstance(value, Path) and value.parent == Path(store):
+        return f"${{CREDENTIALS_DIRECTORY}}/{value.name}"
+    return str(value)

@@ -12,9 +12,9 @@ from reconciler.engine.instance import Instance
 from reconciler.engine.naming import derived_name, source_of
 from reconciler.inventory.items import SERVICES
 from reconciler.kube.connection import Connection
-from reconciler.kube.discovery import PODS
+from reconciler.kube.discovery import EVENTS, PODS
 from reconciler.kube.errors import ApiError
-from reconciler.model.errors import ReconcilerError
+from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.fields import dig
 from reconciler.model.objects import CRD, Manifest
 from reconciler.model.tasks import each
@@ -124,7 +124,11 @@ class _Examination:
     async def _of_objects(self, slot: Slot, crds: list[Manifest]) -> Finding:
         instance, rendered = await self._fleet.instance(slot), self._renders[slot]
         reviewer = self._reviewers[""]
+        warnings: tuple[Problem, ...] = ()
         try:
+            # The daemon posts them as itself, and does without if it may not.
+            events = rights.rights(["create"], EVENTS, instance.source.namespace)
+            warnings = await reviewer.missing(events)
             errors = await reviewer.missing(_to_impersonate(instance.app))
             if not errors:
                 reviewer = await self._reviewer_of(instance)
@@ -135,6 +139,7 @@ class _Examination:
             f"{instance.app.name}{self._in}: rights",
             f"{reviewer.user} may manage its objects",
             tuple(map(Concealer(rendered.secrets).problem, errors)),
+            warnings,
         )
 
     async def _reviewer_of(self, instance: Instance) -> Reviewer:

@@ -71,6 +71,7 @@ def test_its_advice_is_enough_for_a_sync(app, kubectl, newcomer):
         "may not create, delete, get, list, patch, watch configmaps, deployments.apps" in ran.stdout
     )
     assert "may not delete, get, list, watch services" in ran.stdout
+    assert "may not create events" in ran.stdout
     follow_advice(kubectl, ran)
     eventually(lambda: reconciler("doctor", "-c", config).code == 0)
     reconciler("sync", "-c", config, expect=0)

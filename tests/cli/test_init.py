@@ -145,6 +145,18 @@ def test_a_checkout_stands_for_its_origin_unless_that_holds_a_password(tmp_path,
     assert sorted(os.listdir(tmp_path)) == [".git", "a.yaml"]  # noqa: PTH208
 
 
+def test_git_credentials_are_named_and_not_copied(tmp_path):
+    (tmp_path / "a.yaml").write_text(one("a"))
+    env = {
+        "RECONCILER_GIT_TOKEN": "hunter2",
+        "RECONCILER_GIT_SSH_KEY_FILE": tmp_path / "key",
+        "CREDENTIALS_DIRECTORY": tmp_path,
+    }
+    ran = reconciler("init", "-c", "-", cwd=tmp_path, env=env, expect=0)
+    assert "token_env: RECONCILER_GIT_TOKEN\n" in ran.stdout and "hunter2" not in ran.output
+    assert "${CREDENTIALS_DIRECTORY}/key" in ran.stdout
+
+
 def test_refusals(tmp_path):
     assert "no manifests" in reconciler("init", cwd=tmp_path, expect=2).stderr
     (tmp_path / "a.yaml").write_text(one("a"))

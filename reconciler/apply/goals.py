@@ -37,10 +37,13 @@ class Goals:
             return Scope(resource, key.namespace, self.selector)
         return Scope(resource, key.namespace, fields=named(key.name))
 
-    async def healthy(self, target: Target, *, marked: bool = True) -> Goal:
+    async def healthy(self, target: Target, *, marked: bool = True, failed: bool = False) -> Goal:
+        """`failed` says that an earlier wait saw it fail for good."""
         on_demand = target.key.group_kind == CLAIM and await self._binds_on_first_use(target)
 
         def judge(live: Obj | None) -> Verdict:
+            if live is None and failed:
+                return Verdict(Health.DEGRADED, "it failed, and was then removed", terminal=True)
             if live is None:
                 gone = Verdict(Health.MISSING, "has been deleted", terminal=True)
                 return _DONE if removes_itself(target) else gone

@@ -149,6 +149,7 @@ class Run:
         lingering = await each(removals, self._writer.remove)
         slow = [removal for removal, stays in zip(removals, lingering, strict=True) if stays]
         await self._waits.for_deletion([r for r in slow if r.options.wait or r.early])
+        self._ledger.stopped |= not self._flawless
         self._writer.prepared()
 
 

@@ -1,6 +1,6 @@
 """The waits of one pass, entered in its ledger."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reconciler.apply.diagnosis import diagnose
 from reconciler.apply.goals import Goals
@@ -10,11 +10,14 @@ from reconciler.model.errors import Problem
 from reconciler.model.objects import Key, Origin
 from reconciler.model.results import Waited
 from reconciler.model.tasks import each
+from reconciler.plan.changes import removes_itself
 from reconciler.plan.steps import Plan, Removal
 from reconciler.plan.targets import Target
 
 # A diagnosis takes a few requests, and the first few tell the story.
 _DIAGNOSED = 10
+# The recorded version of a failed Job that removes itself, so that its absence is no success.
+_FAILED = "failed"
 
 
 @dataclass(frozen=True)
@@ -27,15 +30,19 @@ class Waits:
     async def for_health(self, targets: list[Target]) -> bool:
         """A wait stays pending in the record until it succeeds here."""
         members = self.ledger.members
-        goals = await each(
-            targets, lambda t: self.goals.healthy(t, marked=not members[t.key].borrowed)
-        )
-        ended = await self.reach(goals)
+        ended = await self.reach(await each(targets, self._health_goal))
         self.ledger.waits += ended
         for waited in ended:
             if waited.verdict.settled:
                 self.ledger.settled(waited.key)
+            elif waited.verdict.terminal and removes_itself(self.plan.targets[waited.key]):
+                members[waited.key] = replace(members[waited.key], version=_FAILED)
         return all(waited.verdict.settled for waited in ended)
+
+    async def _health_goal(self, target: Target) -> Goal:
+        member = self.ledger.members[target.key]
+        failed = member.version == _FAILED
+        return await self.goals.healthy(target, marked=not member.borrowed, failed=failed)
 
     async def for_deletion(self, removals: list[Removal]) -> None:
         goals = [self.goals.gone(r.resource, r.live, r.options.wait_timeout) for r in removals]

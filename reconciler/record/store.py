@@ -46,6 +46,8 @@ class Store:
         self.app = app
         self.record: Record | None = None
         self.damaged = False
+        # Why `load_all` could not read all of it, which `load` would have raised.
+        self.fault: ReconcilerError | None = None
         # Whether `record` has been assumed, and is newer than what the cluster holds.
         self.ahead = False
         self.orders = Orders()
@@ -186,8 +188,10 @@ async def load_all(client: Client, namespace: str) -> list[Store]:
     by_app = grouped(secrets, lambda secret: secret["metadata"]["labels"][RECORD_LABEL])
     for app, own in sorted(by_app.items()):
         stores.append(Store(client, namespace, app))
-        with contextlib.suppress(ReconcilerError):  # It stops that app's own passes, and no other.
+        try:
             stores[-1].take(own)
+        except ReconcilerError as error:  # It stops that app's own passes, and no other.
+            stores[-1].fault = error
     return stores
 
 

@@ -126,6 +126,8 @@ class _Pass:
 
     async def _apply(self, planned: Planned) -> Result:
         instance, plan, mode = self._instance, planned.plan, self._mode
+        if mode.stay and (before := instance.memory.record):
+            plan.holds = list(before.held)  # They, and their approvals, are the newest revision's.
         scribe, concealer = Scribe(instance, mode), concealer_for(planned)
         ledger = Ledger.opening(plan, Concealing(mode.progress, concealer))
         instance.members = ledger.members

@@ -32,7 +32,7 @@ class Events:
     def hear(self, worker: Worker, tiding: Tiding) -> None:
         instance, shift = worker.instance, worker.shift
         if instance and shift and not shift.dry_run:
-            for key, line in tiding.lines[:_PER_TIDING] or [(None, "")]:
+            for key, line in tiding.lines[:_PER_TIDING]:
                 event = _event(instance, tiding, key, line)
                 self.outboxes[worker.slot.cluster].put((instance.store.client, event))
 
@@ -51,7 +51,7 @@ def _event(instance: Instance, tiding: Tiding, key: Key | None, line: str) -> Ob
         "involvedObject": {**about, "kind": key.kind, "namespace": key.namespace, "name": key.name},
         "type": "Normal" if tiding.topic == "recovery" else "Warning",
         "reason": _REASONS[tiding.topic],
-        "message": f"{app} {tiding.headline}: {line}".removesuffix(": ")[:_LONGEST_MESSAGE],
+        "message": f"{app} {tiding.headline}: {line}"[:_LONGEST_MESSAGE],
         "source": {"component": MANAGER},
         "firstTimestamp": now,
         "lastTimestamp": now,

@@ -99,7 +99,7 @@ def _message(tidings: list[Tiding]) -> tuple[str, str]:
         lines[_LINES_SHOWN:] = [f"and {len(lines) - _LINES_SHOWN} more lines"]
     if len(tidings) > 1:
         return f"{len(tidings)} changes of state", "\n".join(lines)
-    return lines[0], "\n".join(lines[1:] or lines)
+    return lines[0], "\n".join(lines[1:])
 
 
 def _title(tiding: Tiding) -> str:

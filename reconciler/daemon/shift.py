@@ -2,13 +2,16 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from reconciler.daemon.suspects import has_drifted
 from reconciler.daemon.watches import Watches
 from reconciler.engine.fleet import Fleet
 from reconciler.engine.gate import Gate
 from reconciler.engine.instance import Instance
+from reconciler.engine.planning import Mode
 from reconciler.model.errors import ReconcilerError
+from reconciler.model.results import Action, Change, Result
 from reconciler.settings.placement import Slot
 
 
@@ -20,6 +23,19 @@ class Shift:
     dry_run: bool
     owns: Callable[[Slot], bool]
     dead: Callable[[str], bool]
+
+    async def run(self, slot: Slot, mode: Mode) -> Result:
+        """An object whose next change is held is repaired from the revision that did land."""
+        result = await self.fleet.run(slot, mode)
+        instance = self.fleet.instances.get(slot)
+        if mode.stay or mode.dry_run or instance is None:
+            return result
+        waiting = (c.key for c in result.changes if c.action is Action.HELD and not c.drift)
+        if not any(has_drifted(key, instance, self.watches) for key in waiting):
+            return result
+        repaired = await self.fleet.run(slot, replace(mode, stay=True))
+        last = await self.fleet.run(slot, mode)
+        return replace(last, changes=(*_made(result), *_made(repaired), *last.changes))
 
     def sees_all_of(self, instance: Instance) -> bool:
         """Whether nothing but a commit can change what a pass finds without a watch telling us."""
@@ -33,3 +49,7 @@ class Shift:
                 catalog = await instance.connection.discovery.catalog()
                 if resource := catalog.preferred(key.group, key.kind):
                     await self.watches.fresh(resource, frozenset({key.namespace}))
+
+
+def _made(result: Result) -> list[Change]:
+    return [change for change in result.changes if change.action is not Action.HELD]

@@ -23,12 +23,12 @@ class Suspects:
     def call_for_repair(self, instance: Instance, watches: Watches) -> bool:
         """Forgets all but those whose repair a fight has put off."""
         now = time.monotonic()
-        drifted = {key for key in self._keys if _has_drifted(key, instance, watches)}
+        drifted = {key for key in self._keys if has_drifted(key, instance, watches)}
         self._keys = {key for key in drifted if self.fights.not_before(key) > now}
         return bool(drifted - self._keys)
 
 
-def _has_drifted(key: Key, instance: Instance, watches: Watches) -> bool:
+def has_drifted(key: Key, instance: Instance, watches: Watches) -> bool:
     """Any edit that a pass would undo moves a field away from our manager or to kubectl's."""
     member, wish = instance.members.get(key), instance.last_good
     # With no digest, its write is yet to come or has failed, and a pass is due for that.

@@ -26,7 +26,7 @@ class Tiding:
     result: Result
     headline: str
     # Each with the object that it is about, if any.
-    lines: tuple[tuple[Key | None, str], ...] = ()
+    lines: tuple[tuple[Key | None, str], ...]
 
 
 @dataclass
@@ -80,7 +80,7 @@ def _failure(told: _Told, result: Result) -> Iterator[Tiding]:
         lines = tuple((error.key, printable(str(error))) for error in result.errors)
         yield Tiding("failure", result, "failed", lines)
     elif was and not told.failing:
-        yield Tiding("recovery", result, "recovered")
+        yield Tiding("recovery", result, "recovered", ((None, "No error is left."),))
 
 
 def _hold(told: _Told, result: Result) -> Iterator[Tiding]:

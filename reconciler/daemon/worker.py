@@ -234,7 +234,7 @@ class Worker:
         self.busy, self._stirred = True, False
         self._report(self, self.result)
         try:
-            return await shift.fleet.run(self.slot, mode)
+            return await shift.run(self.slot, mode)
         except Exception as error:  # A fault of ours in one app's pass must not end the others.
             return Result(self.name, self.slot.cluster, errors=(Problem(crash_report(error)),))
         finally:

@@ -11,13 +11,18 @@ from reconciler.cli.operating import operate as operate
 from reconciler.cli.output import say
 from reconciler.engine.standing import Standing
 from reconciler.model.errors import ReconcilerError
-from reconciler.record.state import Hold, Pause, Record, approval_id
+from reconciler.model.results import Action, Outcome
+from reconciler.record.state import Entry, Hold, Pause, Record, approval_id
 from reconciler.record.store import ensure_record_namespace
 from reconciler.report.wording import printable
+
+_FROM_GIT = {action.value for action in Action if action is not Action.HELD}
 
 
 async def _order(standing: Standing, **changes: Any) -> None:
     store = standing.store
+    if store.fault:  # Writing over orders that cannot be read could lift a pause.
+        raise store.fault
     if not store.versions:  # Nothing has been kept for this app yet, and maybe for none.
         await ensure_record_namespace(store.client, store.namespace)
     await store.change_orders(partial(replace, **changes))
@@ -69,18 +74,32 @@ async def rollback(found: Found, revision: str | None) -> None:
 
 
 def _commit(record: Record, asked: str | None) -> str:
-    revisions = [entry.revision for entry in record.history]
-    if asked:
-        if not re.fullmatch(r"[0-9a-f]{4,64}", asked.lower()):
-            raise ReconcilerError(f"{asked!r} is not a commit id", remedy="Take one from history.")
-        return next(
-            (known for known in revisions if known.startswith(asked.lower())), asked.lower()
-        )
+    if not asked:
+        return _previous(record)
+    asked = asked.lower()
+    known = {entry.revision for entry in record.history if entry.revision.startswith(asked)}
+    if len(known) == 1 and len(asked) >= 4:
+        return known.pop()
+    if known or not re.fullmatch(r"[0-9a-f]{7,64}", asked):
+        raise ReconcilerError(f"{asked!r} is not a commit id", remedy="Take one from history.")
+    return asked
+
+
+def _previous(record: Record) -> str:
+    """Only commits that changed the app count: it may share its repo with others."""
+    landings: list[list[Entry]] = []
+    for entry in record.history:
+        if entry.counts.keys() & _FROM_GIT or (not landings and entry.outcome == Outcome.OK):
+            landings.append([entry])
+        elif landings:
+            landings[-1].append(entry)
+    revisions = [first.revision for first, *_ in landings]
     # From where the current revision first came in, so that a second rollback goes further back.
-    arrival = revisions.index(record.revision) if record.revision in revisions else len(revisions)
-    for entry in reversed(record.history[:arrival]):
-        if entry.revision and not entry.errors:
-            return entry.revision
+    arrival = revisions.index(record.revision) if record.revision in revisions else -1
+    for first, *later in reversed(landings[:arrival]):
+        worked = first.outcome == Outcome.HELD or Outcome.OK in {e.outcome for e in (first, *later)}
+        if first.revision and worked:
+            return first.revision
     raise ReconcilerError(
         f"the history of {record.app} has no earlier revision", remedy="Name one."
     )

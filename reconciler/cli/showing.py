@@ -51,6 +51,7 @@ async def _status(standing: Standing, judge: Judge) -> _Status:
         "state": standing.state,
         "health": overall(verdicts.values()) if store.record else None,
         **record_json(store.record or Record(store.app), store.orders),
+        **({"errors": [str(store.fault)]} if store.fault else {}),
         "objects": [
             {**key_json(key), "health": verdict.health, "message": verdict.message}
             for key, verdict in verdicts.items()
@@ -62,7 +63,7 @@ def _remarks(app: _Status) -> Iterator[str]:
     name = app["name"]
     if app["state"] == "orphaned":
         yield f"not in the config. `remove {name}` deletes its objects; `forget {name}` keeps them."
-    if app["state"] == "damaged":
+    if app["state"] == "damaged" and not app["errors"]:
         yield "its record cannot be read. The next pass rebuilds it, and deletes nothing."
     if pause := app["pause"]:
         until = f" until {pause['until']}" if pause["until"] else ""

@@ -32,12 +32,12 @@ class Standing:
 
     @property
     def state(self) -> str:
-        return "orphaned" if self.orphaned else state_of(self.store)
+        return "orphaned" if self.orphaned and not self.store.fault else state_of(self.store)
 
 
 def state_of(store: Store) -> str:
     orders = store.orders
-    if store.damaged:
+    if store.damaged or store.fault:
         return "damaged"
     if orders.pause and orders.pause.active:
         return "paused"
@@ -71,6 +71,9 @@ async def _in_cluster(fleet: Fleet, cluster: str, configured: bool) -> list[Stan
     wanted = {_place(fleet, slot) for slot in slots}
     for name, namespace in wanted - stores.keys():
         stores[name, namespace] = Store(connection.client, namespace, name)
+    for name, namespace in (_place(fleet, s) for s in slots if fleet.config.apps[s.app].expand):
+        record = stores[name, namespace].record
+        wanted |= {(child, namespace) for child in (record.children if record else ())}
     return [
         Standing(cluster, connection, stores[place], configured and place not in wanted)
         for place in sorted(stores)

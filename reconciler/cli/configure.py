@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 import platformdirs
@@ -14,7 +14,7 @@ import platformdirs
 from reconciler.cli.options import Flags
 from reconciler.model.errors import ReconcilerError, suggest
 from reconciler.settings.repo_url import check_ref, check_url
-from reconciler.settings.schema import AD_HOC, App, Cluster, Config, Git, Only
+from reconciler.settings.schema import AD_HOC, App, Cluster, Config, Git, Only, Peer
 from reconciler.source.identity import checkout_top, is_url, locate
 
 _DEFAULT_CONFIG = Path("/etc/reconciler/config.yaml")
@@ -181,16 +181,39 @@ def _from_source(
     return found
 
 
+def _peers(flags: Flags) -> tuple[str, ...]:
+    known = list(get_args(Peer))
+    words = [word.strip().lower() for text in flags.expand for word in text.split(",")]
+    if odd := [word for word in words if word not in known]:
+        message = f"{odd[0]!r} is not known. {suggest(odd[0], known)}"
+        raise click.BadParameter(message, param_hint="--expand")
+    return tuple(dict.fromkeys(words))
+
+
+def _source_overrides(flags: Flags) -> dict[str, str]:
+    overrides = {}
+    for url, place in flags.override_source:
+        folder = Path(place).expanduser().resolve()
+        if not is_url(url) or not (is_url(place) or (place and folder.is_dir())):
+            message = "takes a URL, '=', and a folder that exists or another URL"
+            raise click.BadParameter(message, param_hint="--override-source")
+        overrides[url] = place if is_url(place) else str(folder)
+    return overrides
+
+
 def _overridden(app: App, flags: Flags) -> App:
     return replace(
         app,
         vars={**app.vars, **dict(flags.var)},
         parameters={**app.parameters, **dict(flags.param)},
+        validate=replace(app.validate, strict=app.validate.strict and not flags.no_strict),
         wait=app.wait and not flags.no_wait,
         **_given(
             ref=flags.ref,
             namespace=flags.namespace,
             adopt=flags.adopt,
+            expand=_peers(flags),
+            source_overrides=_source_overrides(flags),
             wait_timeout=flags.timeout,
             record_namespace=flags.record_namespace,
             vault_password_file=flags.vault_password_file and flags.vault_password_file.absolute(),

@@ -22,14 +22,14 @@ def render(output: str, show_secrets: bool, verbose: int, **flags: Any) -> None:
     from reconciler.cli.output import say, say_json
     from reconciler.cli.renders import offline_renders
     from reconciler.formats.yaml_writer import dump
+    from reconciler.render.secret_data import as_written
     from reconciler.report.secrets import Concealer
 
     items = []
     for _, _, rendered in offline_renders(configure(Flags(**flags), dry_run=True)):
         hide = Concealer().manifest
-        items += [
-            m.body if show_secrets else hide(m) for m in (*rendered.manifests, *rendered.printed)
-        ]
+        for manifest in map(as_written, (*rendered.manifests, *rendered.printed)):
+            items.append(manifest.body if show_secrets else hide(manifest))
     listing = {"apiVersion": "v1", "kind": "List", "items": items}
     if output == "json":
         say_json(listing)
@@ -60,12 +60,6 @@ def validate(kube_version: str | None, output: str, verbose: int, **flags: Any) 
     else:
         lines = [problem_line("warning", problem) for problem in warnings]
         lines += [problem_line("error", problem) for problem in errors]
-        say(
-            "\n".join(
-                [
-                    *lines,
-                    f"{checked} objects checked: {len(errors)} errors, {len(warnings)} warnings",
-                ]
-            )
-        )
+        lines.append(f"{checked} objects checked: {len(errors)} errors, {len(warnings)} warnings")
+        say("\n".join(lines))
     return exit_codes.FAILED if errors else exit_codes.OK

@@ -23,6 +23,8 @@ class Flags:
     param: tuple[tuple[str, str], ...] = ()
     vault_password_file: Path | None = None
     state_dir: Path | None = None
+    expand: tuple[str, ...] = ()
+    override_source: tuple[tuple[str, str], ...] = ()
 
     kubeconfig: Path | None = None
     context: str | None = None
@@ -32,6 +34,7 @@ class Flags:
 
     inventory: Path | None = None
     no_wait: bool = False
+    no_strict: bool = False
     timeout: float | None = None
     adopt: bool = False
     interval: float | None = None
@@ -110,6 +113,19 @@ source_options = _all(
     click.option("-p", "--param", type=_Pair(), multiple=True, help="A Template parameter."),
     click.option("--vault-password-file", type=_FILE, help="For Ansible Vault files."),
     click.option(
+        "--expand",
+        metavar="flux,argocd",
+        multiple=True,
+        help="Run these tools' objects as child apps, in place of applying them.",
+    ),
+    click.option(
+        "--override-source",
+        type=_Pair(),
+        metavar="URL=FOLDER",
+        multiple=True,
+        help="Where a child app names URL, read this folder, or a mirror's URL.",
+    ),
+    click.option(
         "--state-dir",
         type=click.Path(file_okay=False, path_type=Path),
         envvar="RECONCILER_STATE_DIR",
@@ -123,6 +139,7 @@ pass_options = _all(
     inventory_option,
     click.option("--no-wait", is_flag=True, help="Do not wait for health."),
     click.option("--timeout", type=DURATION, help="For each wait.  [default: 120s]"),
+    click.option("--no-strict", is_flag=True, help="Leave out unknown fields, with a warning."),
     click.option("--adopt", is_flag=True, help="Take over objects that another tool manages."),
     verbose_option,
 )

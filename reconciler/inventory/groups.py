@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from reconciler.inventory.hosts import HIDDEN
 from reconciler.model.digests import digest
 from reconciler.model.errors import Problem
-from reconciler.model.objects import Obj
+from reconciler.model.objects import HIDDEN, Obj
 from reconciler.model.tasks import grouped
 
 # A group named localhost would take over every play that is meant for the control machine.

@@ -9,9 +9,8 @@ from reconciler.inventory.apps import Claims
 from reconciler.inventory.items import ROUTE_FIELDS, SERVICE_FIELDS
 from reconciler.inventory.survey import Findings
 from reconciler.kube.credentials import Credentials
-from reconciler.model.objects import Obj
+from reconciler.model.objects import HIDDEN, Obj
 
-HIDDEN = "(hidden)"
 Scrub = Callable[[str], str]
 
 _INFIX = {"Service": "svc", "Route": "route"}

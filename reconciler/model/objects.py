@@ -35,6 +35,9 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
+# Stands in every output for a secret value.
+HIDDEN = "(hidden)"
+
 SECRET = ("", "Secret")
 SERVICE = ("", "Service")
 JOB = ("batch", "Job")
@@ -84,6 +87,8 @@ class Manifest:
     secret_paths: tuple[FieldPath, ...] = ()
     # Fields that differ between two renders of the same input; they keep their live value.
     volatile_paths: tuple[FieldPath, ...] = ()
+    # The keys of a Secret's data that were written under `stringData`, and are shown there.
+    text_keys: tuple[str, ...] = ()
     # The chart release that the object belongs to, which decides when its hooks run.
     release: str = ""
     # One with no events is neither applied nor pruned.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reconciler.formats import limits
 from reconciler.formats.yaml_reader import gc_paused
 from reconciler.model.errors import ReconcilerError, suggest
-from reconciler.model.objects import Key, Manifest
+from reconciler.model.objects import HIDDEN, Key, Manifest
 from reconciler.model.options import INSTRUCTION_API, PREFIX, Options, options_of
 from reconciler.render.config_hashes import Entry, append_hashes, stamp_checksums
 from reconciler.render.duplicates import without_duplicates
@@ -14,7 +14,7 @@ from reconciler.render.encrypted.ciphertext import refuse_ciphertext
 from reconciler.render.interface import Rendered, Request
 from reconciler.render.problems import Problems
 from reconciler.render.secret_data import fold_string_data
-from reconciler.render.secret_fields import HIDDEN, mark_secrets, scrubbed
+from reconciler.render.secret_fields import mark_secrets, scrubbed
 from reconciler.render.shape import check_shape, is_template
 from reconciler.render.sources import render_sources
 from reconciler.settings.schema import App

@@ -39,7 +39,20 @@ def fold_string_data(manifest: Manifest) -> Manifest:
         body=body,
         secret_paths=_moved(manifest.secret_paths, texts),
         volatile_paths=_moved(volatile, texts),
+        text_keys=tuple(texts),
     )
+
+
+def as_written(manifest: Manifest) -> Manifest:
+    """With `stringData` back in its place, for people to read and to compare with other tools."""
+    if not manifest.text_keys:
+        return manifest
+    body = dict(manifest.body)
+    data = dict(body.pop("data"))
+    encoded = {name: data.pop(name) for name in manifest.text_keys}
+    texts = {name: value and decode_base64(value).decode() for name, value in encoded.items()}
+    body |= {"data": data, "stringData": texts} if data else {"stringData": texts}
+    return replace(manifest, body=body, text_keys=())
 
 
 def text_entries(manifest: Manifest, field: str) -> dict[str, Any]:

@@ -10,10 +10,9 @@ from typing import Any
 
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import dig, leaves
-from reconciler.model.objects import FieldPath, Key, Manifest
+from reconciler.model.objects import HIDDEN, FieldPath, Key, Manifest
 from reconciler.render.secret_data import is_core
 
-HIDDEN = "(hidden)"
 # Every report names an object by these, so they are not secret merely because their file is.
 IDENTITY: tuple[FieldPath, ...] = (
     ("apiVersion",),

@@ -15,12 +15,10 @@ from urllib.parse import quote_plus
 
 from reconciler.model.errors import Problem
 from reconciler.model.fields import leaves
-from reconciler.model.objects import FieldPath, Key, Manifest, Obj
+from reconciler.model.objects import HIDDEN, FieldPath, Key, Manifest, Obj
 from reconciler.model.results import Edited, FieldChange
 from reconciler.plan.diff import any_item, item_steps
 from reconciler.plan.managers import LAST_APPLIED
-
-HIDDEN = "(hidden)"
 
 # All else in a Secret is hidden, since a misspelt or misplaced `data` is as secret as the real one.
 _ENVELOPE = ("apiVersion", "kind", "metadata", "type", "immutable")

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from reconciler.model.fields import format_path
-from reconciler.model.objects import FieldPath
+from reconciler.model.objects import HIDDEN, FieldPath
 from reconciler.model.results import Action, Change, Edited, FieldChange, Result
-from reconciler.report.secrets import HIDDEN
 
 PAST = {
     Action.CREATE: "created",

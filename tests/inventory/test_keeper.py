@@ -9,12 +9,11 @@ import aiohttp
 import pytest
 from aiohttp import web as server
 
-from reconciler.inventory.hosts import HIDDEN
 from reconciler.inventory.keeper import Keeper
 from reconciler.kube.connection import Connection
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import parse_path
-from reconciler.model.objects import Key
+from reconciler.model.objects import HIDDEN, Key
 from reconciler.record.state import Entry, Member, Record
 from reconciler.settings.schema import Cluster, Inventory
 from tests.support.inventory import pod, route, service

@@ -3,15 +3,16 @@
 import json
 import re
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 from reconciler.formats.yaml_reader import read_value
-from reconciler.render.interface import Rendered, Request
+from reconciler.render.interface import Request
 from reconciler.render.openshift.expression import parse_expression
 from reconciler.render.openshift.parameter_file import parse_parameters
-from reconciler.render.openshift.templates import expand
-from reconciler.render.plain import manifests_in
+from reconciler.render.pipeline import render
+from reconciler.render.secret_data import as_written
 from reconciler.sandbox import tools
 from reconciler.settings.schema import App
 from tests.support.openshift import OC, bodies, config_map, rendered, template
@@ -47,9 +48,10 @@ def assert_same(ours, theirs):
 @pytest.mark.parametrize("path", sorted((CORPUS / "templates").glob("*")), ids=lambda p: p.name)
 def test_published_template_equals_oc(oc, tmp_path, path):
     given = REQUIRED.get(path.name, {})
-    # Not the whole pipeline, which goes on to turn a Secret's stringData into data.
-    documents = Rendered(tuple(manifests_in(path.read_bytes(), path.name)))
-    result = expand(documents, Request(tmp_path, App(parameters=given)))
+    result = render(
+        Request(path.parent, App(repo=str(path.parent), path=(path.name,), parameters=given))
+    )
+    result = replace(result, manifests=tuple(map(as_written, result.manifests)))
     drawn = {key.partition(".")[0]: value for key, value in result.generated.items()}
     flags = [f"--param={name}={value}" for name, value in (given | drawn).items()]
     assert_same(bodies(result), oc(path, *flags))

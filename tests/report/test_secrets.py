@@ -4,9 +4,9 @@ import base64
 
 import pytest
 
-from reconciler.model.objects import Key, Manifest, Origin
+from reconciler.model.objects import HIDDEN, Key, Manifest, Origin
 from reconciler.plan.diff import differences
-from reconciler.report.secrets import HIDDEN, Concealer
+from reconciler.report.secrets import Concealer
 
 SECRET, OTHER = Key("", "Secret", "n", "s"), Key("", "ConfigMap", "n", "c")
 

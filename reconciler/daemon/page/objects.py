@@ -5,10 +5,10 @@ from typing import Any
 from reconciler.daemon.watches import Watches
 from reconciler.engine.instance import Instance
 from reconciler.model.health import Health, Verdict
-from reconciler.model.objects import JOB, SECRET, Key
+from reconciler.model.objects import HIDDEN, JOB, SECRET, Key
 from reconciler.plan.steps import secret_patterns
 from reconciler.report.as_json import key_json
-from reconciler.report.secrets import HIDDEN, Concealer
+from reconciler.report.secrets import Concealer
 
 _EXISTS = Verdict(Health.HEALTHY)
 _MISSING = Verdict(Health.MISSING, "does not exist")

@@ -11,7 +11,11 @@ from typing import Any, TypeVar, cast
 from reconciler.model.objects import FieldPath
 
 _Tree = TypeVar("_Tree")
-_STEP = re.compile(r"""\[(-?\d+)\]|\["([^"]*)"\]|\['([^']*)'\]|(?:^\.?|\.)((?:\\.|[^.\[\]\\])+)""")
+_STEP = re.compile(
+    r"""\[(-?\d+)\] | \["([^"]*)"\] | \['([^']*)'\] | \[(\*|name=[^\]]+)\]
+    | (?:^\.?|\.) ((?:\\.|[^.\[\]\\])+)""",
+    re.VERBOSE,
+)
 _PLAIN = re.compile(r"[\w-]+")
 
 
@@ -23,8 +27,8 @@ def parse_path(text: str) -> FieldPath:
         match = _STEP.match(text, position)
         if not match:
             raise ValueError(f"{text!r} is not a field path such as spec.containers[0].image")
-        index, double, single, plain = match.groups()
-        name = re.sub(r"\\(.)", r"\1", plain) if plain else double or single or ""
+        index, double, single, item, plain = match.groups()
+        name = re.sub(r"\\(.)", r"\1", plain) if plain else double or single or item or ""
         steps.append(int(index) if index else name)
         position = match.end()
     return tuple(steps)

@@ -35,6 +35,11 @@ class View:
         kinds = {f"{found.api_version}/{found.kind}" for found in resources}
         return sorted(kinds | {found.api_version for found in resources})
 
+    def cluster_kinds(self) -> set[tuple[str, str]]:
+        self.asked_for_apis = True
+        resources = self._answer(self._connection.discovery.catalog()).resources
+        return {(found.group, found.kind) for found in resources if not found.namespaced}
+
     def get(self, api_version: str, kind: str, namespace: str, name: str) -> Obj | None:
         resource = self._answer(self._connection.discovery.catalog()).exact(api_version, kind)
         if resource is None:

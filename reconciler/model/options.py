@@ -59,8 +59,9 @@ class Options:
     wait_timeout: float = 120
     wait_for: Condition | None = None
     process: bool = True
-    # Fields that a person added are no drift. Only a translated object has this.
+    # Only a translated object has these. With the first, fields that a person added are no drift.
     keep_additions: bool = False
+    self_heal: bool = True
 
 
 _Choice = TypeVar("_Choice", bound=StrEnum)

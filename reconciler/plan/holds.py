@@ -122,9 +122,12 @@ def _withhold_successors(plan: Plan, blocked: Mapping[Key, Key]) -> None:
 
 def _withhold_by_policy(context: Context, plan: Plan) -> None:
     """No approval lifts these."""
-    if not context.app.self_heal:
-        drifted = [step for step in plan.steps if step.repair]
-        plan.steps = [step for step in plan.steps if not step.repair]
+
+    def stays(step: Step) -> bool:
+        return step.repair and not (context.app.self_heal and step.target.options.self_heal)
+
+    if drifted := list(filter(stays, plan.steps)):
+        plan.steps = [step for step in plan.steps if not stays(step)]
         plan.unrepaired = drifted
         plan.warnings += [
             Problem("has drifted, and self_heal is off", step.target.manifest.origin, step.key)

@@ -19,6 +19,9 @@ class ClusterView(Protocol):
     def api_versions(self) -> list[str]:
         """Every served `group/version` and `group/version/Kind`."""
 
+    def cluster_kinds(self) -> set[tuple[str, str]]:
+        """The groups and kinds that have no namespace."""
+
     def get(self, api_version: str, kind: str, namespace: str, name: str) -> Obj | None:
         """A live object, or None when it or its kind does not exist."""
 

@@ -44,7 +44,7 @@ class _Remembering:
     def version(self) -> NoReturn:
         raise _ChartError
 
-    api_versions = kubeconfig = version
+    api_versions = cluster_kinds = kubeconfig = version
 
 
 def render_sides(app: App, cluster: Cluster, ref: str, sources: Sources, cache: Path) -> Sides:

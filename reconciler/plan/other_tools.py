@@ -36,6 +36,8 @@ _KEEP = {
     "argocd.argoproj.io/sync-options": {"prune=false", "delete=false"},
     "helm.sh/resource-policy": {"keep"},
 }
+# With these, the other tool answers the deletion of its own object by deleting a whole app.
+_CASCADES = ("finalizers.fluxcd.io", "resources-finalizer.argocd.argoproj.io")
 _CONFIRM = {"argocd.argoproj.io/sync-options": {"prune=confirm"}}
 
 
@@ -82,4 +84,13 @@ def keep_mark(obj: Obj) -> str:
 
 
 def confirm_mark(obj: Obj) -> str:
-    return _find(_CONFIRM, obj)
+    finalizers = dig(obj, "metadata", "finalizers") or ()
+    cascading = (f"with the finalizer {name}" for name in finalizers if name.startswith(_CASCADES))
+    return _find(_CONFIRM, obj) or next(cascading, "")
+
+
+def expand_hint(group: str, kind: str) -> str:
+    """For a kind that the cluster lacks, and that `expand` would make unnecessary."""
+    argo = group == "argoproj.io" and kind.startswith("App")
+    peer = "flux" if group.endswith(".fluxcd.io") else "argocd" if argo else ""
+    return peer and f"To run it without its controller, set expand: [{peer}] (--expand {peer})."

@@ -19,6 +19,7 @@ from reconciler.model.options import (
 )
 from reconciler.plan.managers import LAST_APPLIED
 from reconciler.plan.order import Rank, rank_of
+from reconciler.plan.other_tools import expand_hint
 from reconciler.render.duplicates import without_duplicates
 from reconciler.render.problems import placed
 from reconciler.render.selection import is_selection, parse_selection
@@ -221,4 +222,5 @@ def _why_unknown(api_version: str, kind: str, catalog: Catalog) -> tuple[str, st
     if served := sorted({found.api_version for found in catalog.resources if found.kind == kind}):
         return message, f"It serves it in {', '.join(served)}."
     in_group = sorted({found.kind for found in catalog.resources if found.group == group})
-    return message, suggest(kind, in_group) or "Add its CustomResourceDefinition to the app."
+    hint = suggest(kind, in_group) or expand_hint(group, kind)
+    return message, hint or "Add its CustomResourceDefinition to the app."

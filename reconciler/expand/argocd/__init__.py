@@ -1,0 +1,1 @@
+"""Applications, ApplicationSets and projects."""

@@ -1,0 +1,130 @@
+"""An AppProject's limits on its Applications, which hold here as they do in Argo CD."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from reconciler.expand import kinds
+from reconciler.expand.fields import ANY, DURATION, UNSUPPORTED, required, same, spec_of
+from reconciler.expand.flux.sources import reading
+from reconciler.expand.globs import glob_matches
+from reconciler.expand.pool import Scope
+from reconciler.model.durations import parse_duration
+from reconciler.model.errors import ReconcilerError
+from reconciler.model.objects import Key, Manifest, Obj
+from reconciler.settings.cron import cron_times
+from reconciler.settings.schema import Window
+
+IN_CLUSTER = {"server": "https://kubernetes.default.svc", "name": "in-cluster"}
+_KINDS = [same(str, "group kind name")]
+_WINDOW = {
+    "kind": ("allow", "deny"),
+    "duration": DURATION,
+    **same(str, "schedule timeZone description"),
+    **same([str], "applications namespaces clusters"),
+    **same(bool, "manualSync syncOverrun andOperator"),
+}
+_SPEC = {
+    # Who may use Argo CD's own API, and what it shows.
+    **same(ANY, "description roles orphanedResources sourceNamespaces"),
+    **same(UNSUPPORTED, "signatureKeys sourceIntegrity destinationServiceAccounts"),
+    **same(_KINDS, "clusterResourceWhitelist clusterResourceBlacklist"),
+    **same(_KINDS, "namespaceResourceWhitelist namespaceResourceBlacklist"),
+    "permitOnlyProjectScopedClusters": UNSUPPORTED,
+    "sourceRepos": [str],
+    "destinations": [same(str, "server name namespace")],
+    "syncWindows": [_WINDOW],
+}
+
+
+def project_of(name: str, scope: Scope) -> "Project | None":
+    """None for a default project that nobody has defined, which allows everything."""
+    holder = scope.definition.holder
+    for namespace in dict.fromkeys((scope.key.namespace, "argocd")):
+        if found := scope.pool.find(Key(*kinds.PROJECT, namespace, name), holder):
+            with reading(found, scope):
+                return Project(name, spec_of(found.manifest.body, _SPEC))
+    if name != "default":
+        remedy = "Add the AppProject to the repo, so that its limits hold."
+        raise ReconcilerError(f"its project {name} is not defined", remedy=remedy)
+    return None
+
+
+def _like(pattern: str, text: str) -> bool:
+    return glob_matches(pattern, text, across_folders=True)
+
+
+def _permits(patterns: list[str], text: str) -> bool:
+    """One pattern must allow it, and none that starts with `!` may name it."""
+    denied = any(_like(p[1:], text) for p in patterns if p.startswith("!"))
+    return not denied and any(p.startswith("!") or _like(p, text) for p in patterns)
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    spec: Obj
+
+    def check_source(self, url: str) -> None:
+        def plain(text: str) -> str:
+            return text.lower().rstrip("/").removesuffix(".git")
+
+        if not _permits([plain(each) for each in self.spec.get("sourceRepos", ())], plain(url)):
+            raise ReconcilerError(f"the project {self.name} does not allow its source")
+
+    def allows_namespace(self, namespace: str) -> bool:
+        here = [
+            each.get("namespace", "")
+            for each in self.spec.get("destinations", ())
+            if any(each.get(f) and _permits([each[f]], value) for f, value in IN_CLUSTER.items())
+        ]
+        return _permits(here, namespace)
+
+    def check_object(self, manifest: Manifest, namespace: str) -> None:
+        """`namespace` is empty for a kind that has none."""
+        key = Key.of(manifest.body)
+        scope = "namespace" if namespace else "cluster"
+        allowed, denied = (self.spec.get(f"{scope}Resource{c}list") for c in ("White", "Black"))
+
+        def named(rules: list[Obj] | None) -> bool:
+            return any(
+                _like(rule.get("group", ""), key.group)
+                and _like(rule.get("kind", ""), key.kind)
+                and _like(rule.get("name") or "*", key.name)
+                for rule in rules or ()
+            )
+
+        if named(denied) or not (named(allowed) or (namespace and not allowed)):
+            raise ReconcilerError(
+                f"is not allowed by the project {self.name}", manifest.origin, key
+            )
+        if namespace and not self.allows_namespace(namespace):
+            message = f"is in a namespace that the project {self.name} does not allow"
+            raise ReconcilerError(message, manifest.origin, key)
+
+    def windows(self, application: str, namespace: str) -> tuple[Window, ...]:
+        actual = {"applications": [application], "namespaces": [namespace]}
+        actual["clusters"] = list(IN_CLUSTER.values())
+        found = []
+        for window in self.spec.get("syncWindows", ()):
+            hits = [
+                any(_like(pattern, value) for pattern in window[field] for value in values)
+                for field, values in actual.items()
+                if window.get(field)
+            ]
+            if hits and (all if window.get("andOperator") else any)(hits):
+                found.append(self._window(window))
+        return tuple(found)
+
+    def _window(self, window: Obj) -> Window:
+        schedule, duration, kind = (
+            required(window, f, within="syncWindows") for f in ("schedule", "duration", "kind")
+        )
+        zone = window.get("timeZone") or "UTC"
+        try:
+            ZoneInfo(zone)
+            cron_times(schedule, datetime.now(UTC))
+        except (KeyError, OSError, ValueError):
+            message = f"a sync window of the project {self.name} has a bad schedule or timeZone"
+            raise ReconcilerError(message) from None
+        return Window(schedule, parse_duration(duration), kind, zone)

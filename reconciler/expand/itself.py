@@ -1,0 +1,53 @@
+"""A configured app whose path holds the definition of that very path, as `flux bootstrap` writes.
+
+That definition may patch, substitute, suspend or forbid pruning, so its child app takes over the
+whole path, and the configured app keeps only what is needed to translate it.
+"""
+
+import posixpath
+from dataclasses import replace
+
+from reconciler.expand import kinds
+from reconciler.expand.places import is_own
+from reconciler.model.fields import dig
+from reconciler.model.objects import Key, Manifest
+from reconciler.render.interface import Rendered
+from reconciler.settings.schema import App
+from reconciler.source.identity import locate
+
+# The source that `flux bootstrap` makes for the repo that it is run on.
+BOOTSTRAP = Key(kinds.SOURCES, "GitRepository", "flux-system", "flux-system")
+
+
+def handed_over(rendered: Rendered, app: App) -> Rendered:
+    prefix = locate(app.repo).prefix
+    paths = {clean_path(f"{prefix}/{path}") for path in app.path}
+    by_key = {Key.of(manifest.body): manifest for manifest in rendered.definitions}
+    for key, manifest in by_key.items():
+        url, path = _place(key, manifest, by_key)
+        if paths == {clean_path(path)} and (url is None or is_own(url, app)):
+            helpers = [m for k, m in by_key.items() if k.group_kind not in kinds.APPS]
+            settings = [m for m in rendered.manifests if m.body["kind"] in ("ConfigMap", "Secret")]
+            definitions = (manifest, *helpers, *settings)
+            return replace(rendered, manifests=(), warnings=(), definitions=definitions)
+    return rendered
+
+
+def clean_path(path: str | None) -> str:
+    """From the top of the repo. As for both tools, `..` stops there."""
+    return posixpath.normpath(f"/{(path or '').lstrip('/')}").lstrip("/") or "."
+
+
+def _place(key: Key, manifest: Manifest, others: dict[Key, Manifest]) -> tuple[str | None, str]:
+    """The URL is None for the repo that was bootstrapped, and empty where it is not known."""
+    spec = manifest.body.get("spec")
+    if key.group_kind == kinds.APPLICATION:
+        return str(dig(spec, "source", "repoURL") or ""), str(dig(spec, "source", "path") or "")
+    if key.group_kind != kinds.KUSTOMIZATION:
+        return "", ""
+    kind, name, namespace = (dig(spec, "sourceRef", f) for f in ("kind", "name", "namespace"))
+    source = Key(kinds.SOURCES, str(kind), str(namespace or key.namespace), str(name))
+    path = str(dig(spec, "path") or "")
+    if source in others:
+        return str(dig(others[source].body, "spec", "url") or ""), path
+    return None if source == BOOTSTRAP else "", path

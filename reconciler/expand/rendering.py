@@ -1,0 +1,67 @@
+"""Renders an app that expands: a configured one as usual, and a child by its recipe."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from reconciler.expand import kinds
+from reconciler.expand.argocd import marks as argocd_marks
+from reconciler.expand.flux import marks as flux_marks
+from reconciler.expand.itself import handed_over
+from reconciler.expand.recipe import Sealed
+from reconciler.model.errors import Problem, ReconcilerError
+from reconciler.render import pipeline
+from reconciler.render.interface import Rendered, Request
+from reconciler.render.problems import Problems
+from reconciler.render.secret_fields import scrubbed
+from reconciler.settings.schema import App
+from reconciler.source.sources import Sources
+
+
+def render(request: Request, sources: Sources) -> Rendered:
+    app = request.app
+    if app.lineage is None:
+        rendered = _configured(request)
+    elif app.lineage.recipe is None:
+        rendered = Rendered(warnings=(Problem("the app's definition has left Git"),))
+    else:
+        request = replace(request, root=request.root.resolve())
+        rendered = _child(request, app.lineage.recipe, sources)
+    return replace(rendered, plain=False)  # Files outside its path may have gone into it.
+
+
+def _configured(request: Request) -> Rendered:
+    app = request.app
+    rendered = kinds.split(pipeline.render(request), app.expand)
+    if not rendered.manifests and not rendered.definitions:
+        empty = Problem("the app has no objects", remedy="Check its path.")
+        return replace(rendered, warnings=(*rendered.warnings, empty))
+    if "flux" in app.expand:
+        rendered = flux_marks.translated(rendered)
+    if "argocd" in app.expand:
+        rendered = argocd_marks.translated(rendered, app.name)
+    return handed_over(rendered, app)
+
+
+def _child(request: Request, sealed: Sealed, sources: Sources) -> Rendered:
+    app, secrets = request.app, sealed.secrets
+    with ExitStack() as checkouts:
+        others: dict[object, Path] = {}
+
+        def files_of(place: App) -> Path:
+            key = place.repo, place.ref
+            if key == (app.repo, app.ref):
+                return request.root
+            if key not in others:
+                checkout = sources.checkout(place, sources.fetch(replace(place, name=app.name)))
+                others[key] = checkouts.enter_context(checkout).resolve()
+            return others[key]
+
+        try:
+            made = sealed.recipe.make(request, files_of)
+            secrets |= made.secrets
+            # The app's revision says nothing about a second repo.
+            made = replace(made, secrets=secrets, repeatable=made.repeatable and not others)
+            return kinds.split(pipeline.finished(made, app, Problems()), app.expand)
+        except ReconcilerError as error:
+            raise scrubbed(error, secrets) from None

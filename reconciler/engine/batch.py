@@ -22,6 +22,7 @@ class Batch:
         self._progress = progress
         self._gates = {cluster: Gate() for cluster in fleet.config.clusters}
         self._passes: dict[Slot, asyncio.Task[Result]] = {}
+        self._children: dict[Slot, list[Slot]] = {}
 
     async def run(self, slots: list[Slot]) -> list[Result]:
         for slot in slots:
@@ -29,33 +30,52 @@ class Batch:
             self._fleet.repos.prefetch(self._fleet.config.apps[slot.app])
             self._passes[slot] = asyncio.create_task(self._pass(slot))
         try:
-            return await asyncio.gather(*self._passes.values())
+            await asyncio.gather(*self._passes.values())
+            # By now the children have been started too.
+            in_order = [each for slot in slots for each in (slot, *self._children.get(slot, ()))]
+            return [await self._passes[slot] for slot in in_order]
         finally:
             await cancel(*self._passes.values())
 
     def _dependencies(self, slot: Slot) -> list[Slot]:
         return [other for other in self._fleet.dependencies(slot) if other in self._passes]
 
+    def _before(self, slot: Slot) -> list[Slot]:
+        """Its dependencies, and the apps that only have to go first."""
+        lineage = self._fleet.config.apps[slot.app].lineage
+        first = [Slot(name, slot.cluster) for name in lineage.after] if lineage else []
+        return [*self._dependencies(slot), *first]
+
     async def _pass(self, slot: Slot) -> Result:
+        # The second round is for the children that those of the first have turned out to have.
+        for _ in range(2):
+            for other in self._before(slot):
+                await self._passes[other]
         for other in self._dependencies(slot):
-            if (await self._passes[other]).errors and not self._mode.dry_run:
-                problem = Problem(f"was not synced: it depends on {other.app}, which failed")
-                return Result(slot.app, slot.cluster, errors=(problem,))
+            if (result := self._passes[other].result()).errors and not self._mode.dry_run:
+                problem = Problem(f"was not synced: it depends on {result.app}, which failed")
+                return Result(
+                    self._fleet.config.apps[slot.app].name, slot.cluster, errors=(problem,)
+                )
         earlier = self._yet_to_come(slot) if self._mode.dry_run else ()
         async with self._gates[slot.cluster].admit(self._progress(slot)) as progress:
-            return await self._fleet.run(
+            result = await self._fleet.run(
                 slot, replace(self._mode, earlier=earlier, progress=progress)
             )
+        self._children[slot] = self._fleet.children_of(slot)
+        for child in self._children[slot]:
+            self._passes[child] = asyncio.create_task(self._pass(child))
+        return result
 
     def _yet_to_come(self, slot: Slot) -> tuple[Manifest, ...]:
         """The objects of every dependency, direct or not, that has changes planned."""
         found: list[Manifest] = []
-        visited, queue = set(), self._dependencies(slot)
+        visited, queue = set(), self._before(slot)
         while queue:
             if (other := queue.pop()) in visited:
                 continue
             visited.add(other)
-            queue += self._dependencies(other)
+            queue += self._before(other)
             instance = self._fleet.instances.get(other)
             if self._passes[other].result().changes and instance and instance.last_good:
                 found += instance.last_good.rendered.manifests

@@ -33,6 +33,7 @@ def record_of(instance: Instance, wish: Wish, plan: Plan, ledger: Ledger) -> Rec
         files=tuple(sorted(files)),
         held=tuple(hold for hold in plan.holds if hold.key not in done),
         releases=dict(ledger.releases),
+        children=before.children if instance.children is None else instance.children,
     )
 
 

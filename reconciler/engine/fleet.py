@@ -1,7 +1,10 @@
 """Every app in every cluster of a config. Clusters are opened on first use, each on its own."""
 
 import asyncio
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reconciler.engine import siblings
 from reconciler.engine.instance import Instance, Wish
@@ -25,6 +28,9 @@ from reconciler.settings.placement import (
 )
 from reconciler.settings.schema import AD_HOC, Config
 
+if TYPE_CHECKING:
+    from reconciler.engine.families import Families
+
 
 class Fleet:
     def __init__(self, config: Config, state_dir: Path) -> None:
@@ -36,10 +42,18 @@ class Fleet:
         self._connections: dict[str, asyncio.Task[Connection]] = {}
         self._announced: dict[str, dict[Key, Slot]] = {}
         self._contested: dict[Slot, tuple[Desired, set[Key]]] = {}
+        # None as long as no app expands.
+        self.families: Families | None = None
+        # Called when child apps have come, gone or changed, with the slots that changed or went.
+        self.regrown: Callable[[set[Slot]], None] = lambda _: None
+        self.set_apps(config)
 
     def set_apps(self, config: Config) -> set[Slot]:
         """Takes a config with the same clusters. Returns the slots that changed or went."""
+        config = replace(config, apps={k: a for k, a in config.apps.items() if not a.lineage})
         slots, before = chosen_slots(config), slots_of(self.config)
+        if self.families or any(app.expand for app in config.apps.values()):
+            config, slots = self._with_children(config, slots)
         stale = set(self.slots) - set(slots)
         stale |= {s for s in before if config.apps.get(s.app) != self.config.apps[s.app]}
         self.config, self.slots = config, slots
@@ -47,6 +61,23 @@ class Fleet:
             self.instances.pop(slot, None)
             self._contested.pop(slot, None)
         return stale
+
+    def _with_children(self, config: Config, chosen: list[Slot]) -> tuple[Config, list[Slot]]:
+        from reconciler.engine.families import Families
+
+        if self.families is None:
+            self.families = Families(self, lambda: self.regrown(self.set_apps(self.config)))
+        children = self.families.children(config)
+        slots = [slot for slot, root in self.families.roots.items() if root in chosen]
+        return replace(config, apps=config.apps | children), chosen + slots
+
+    def root_of(self, slot: Slot) -> Slot:
+        """The configured app that a child comes from. Any other app is its own."""
+        return self.families.roots.get(slot, slot) if self.families else slot
+
+    def children_of(self, root: Slot) -> list[Slot]:
+        roots = self.families.roots if self.families else {}
+        return [slot for slot in roots if roots[slot] == root]
 
     async def connection(self, cluster: str) -> Connection:
         task = self._connections.get(cluster)
@@ -64,27 +95,44 @@ class Fleet:
         return self.instances[slot]
 
     def dependencies(self, slot: Slot) -> list[Slot]:
-        """A dependency counts in the same cluster if it is there, else in all of its own."""
+        """A dependency counts in the same cluster if it is there, else in all of its own.
+
+        Outside its own family, an app stands for its children too.
+        """
         found = []
-        for name in self.config.apps[slot.app].depends_on:
+        app = self.config.apps.get(slot.app)
+        for name in app.depends_on if app else ():
             clusters = clusters_of(self.config, self.config.apps[name])
             nearest = [slot.cluster] if slot.cluster in clusters else clusters
             found += [Slot(name, cluster) for cluster in nearest]
+        if app and not app.lineage:
+            found += [child for other in found for child in self.children_of(other)]
         return found
 
     async def run(self, slot: Slot, mode: Mode) -> Result:
+        app = self.config.apps[slot.app]
+        families = self.families if app.expand else None
         try:
             instance = await self.instance(slot)
+            if families and (instead := await families.before_pass(slot, mode)):
+                return instead
+            around = Surroundings(
+                families.judge(slot) if families else self.judge,
+                lambda: self._siblings(slot),
+                lambda wish: self._announce(slot, wish),
+            )
+            result = await run_pass(instance, mode, around)
+            if families:
+                await families.after_pass(slot, result)
         except ReconcilerError as error:
-            return Result(slot.app, slot.cluster, dry_run=mode.dry_run, errors=error.problems)
-        around = Surroundings(
-            self.judge, lambda: self._siblings(slot), lambda wish: self._announce(slot, wish)
-        )
-        return await run_pass(instance, mode, around)
+            return Result(app.name, slot.cluster, dry_run=mode.dry_run, errors=error.problems)
+        return result
 
     async def _siblings(self, slot: Slot) -> Siblings:
         me = self.instances[slot]
-        if AD_HOC in self.config.apps:
+        if self.families:
+            await self.families.catch_up(slot.cluster)
+        elif AD_HOC in self.config.apps:
             return await siblings.look_at(me, await siblings.from_records(me), configured=False)
         others = [
             other

@@ -43,13 +43,16 @@ class Instance:
         self.id = owner_id(self.app.name, record_namespace)
         # The record is ours to keep. The app's objects are written as its service account.
         self.store = Store(connection.client, record_namespace, self.app.name)
-        self.connection = _acting_for(self.app, connection)
+        self.connection = acting_for(self.app, connection)
+        self.plain_connection = connection
         self.repos = repos
         # The record of the name in `renamed_from`, until ours has been saved.
         self.inherited: Store | None = None
         self.last_good: Wish | None = None
         # As of the running or last pass, so ahead of the record while that pass writes.
         self.members: Mapping[Key, Member] = {}
+        # The child apps for the record to name, each with its parent; None while not known.
+        self.children: dict[str, str] | None = None
         self._wishes: list[Wish] = []
         self._loading: asyncio.Task[None] | None = None
         self._rendering = asyncio.Lock()
@@ -143,6 +146,9 @@ class Instance:
     def is_all_watchable(self) -> bool:
         """Whether only a commit, or a change to a marked object, can alter what a pass finds."""
         wish = self.last_good
+        # Children may be defined by what is in the cluster, or in other repos.
+        if self.app.expand and not self.app.lineage:
+            return False
         if wish is None or wish.desired.selections or wish.depends_on_apis:
             return False
         if is_live_folder(self.app) or not wish.rendered.repeatable:
@@ -163,7 +169,7 @@ class Instance:
             raise ReconcilerError.of(*(Problem(message, Origin(f), remedy=remedy) for f in emptied))
 
 
-def _acting_for(app: App, connection: Connection) -> Connection:
+def acting_for(app: App, connection: Connection) -> Connection:
     if not app.service_account:
         return connection
     namespace, _, name = app.service_account.rpartition("/")

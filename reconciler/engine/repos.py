@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from reconciler.engine.rendering import render
 from reconciler.render.interface import ClusterView, Rendered, Request
-from reconciler.render.pipeline import render
 from reconciler.settings.schema import App, Cluster, Git
 from reconciler.source.changed import Changed
 from reconciler.source.sources import Revision, Sources
@@ -94,7 +94,7 @@ class Repos:
     ) -> Rendered:
         def work() -> Rendered:
             with self.sources.checkout(app, revision) as root:
-                return render(Request(root, app, cluster, view, self._cache_dir))
+                return render(Request(root, app, cluster, view, self._cache_dir), self.sources)
 
         return await asyncio.wrap_future(self._renderers.submit(work))
 

@@ -14,6 +14,7 @@ from reconciler.plan.live import Live
 from reconciler.plan.marks import Owner, unmarking
 from reconciler.plan.prune import resource_of
 from reconciler.record.lease import DURATION, Lease
+from reconciler.record.store import Store
 from reconciler.settings.placement import Slot
 from reconciler.settings.schema import App
 
@@ -42,7 +43,10 @@ async def remove(
 
 
 async def forget(standing: Standing) -> int:
-    """Takes the marks off the app's objects and erases its record. Returns how many there were."""
+    """Takes the marks off the app's objects and its children's, and erases their records.
+
+    Returns how many objects there were.
+    """
     store, client = standing.store, standing.connection.client
     owner = Owner(store.app, store.namespace)
     catalog = await standing.connection.discovery.catalog()
@@ -54,6 +58,9 @@ async def forget(standing: Standing) -> int:
         for error in reading.unknown.values():
             raise error
         marked = {key: seen for key, seen in reading.found.items() if owner.has_marked(key, seen)}
+        below = 0
+        for child in store.record.children if store.record else ():
+            below += await forget(replace(standing, store=Store(client, store.namespace, child)))
         await each(marked, lambda key: send(client, wanted[key], key, unmarking(marked[key].uid)))
         await store.erase()
-    return len(marked)
+    return len(marked) + below

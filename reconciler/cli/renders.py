@@ -7,9 +7,9 @@ from pathlib import Path
 from reconciler.cli.configure import Setup
 from reconciler.cli.output import complain
 from reconciler.engine.naming import derived_name, source_of
+from reconciler.engine.rendering import render
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.render.interface import Rendered, Request
-from reconciler.render.pipeline import render
 from reconciler.report.secrets import Concealer
 from reconciler.settings.placement import Slot, chosen_slots
 from reconciler.settings.schema import App
@@ -27,9 +27,30 @@ def offline_renders(
         app = replace(app, name=app.name or derived_name(source_of(in_default)))
         cluster = setup.config.clusters[slot.cluster]
         with sources.checkout(app, sources.fetch(app)) as root:
-            rendered = render(Request(root, app, cluster, None, setup.state_dir / "renders"))
-            complain("warning", map(Concealer(rendered.secrets).problem, rendered.warnings))
+            request = Request(root, app, cluster, None, setup.state_dir / "renders")
+            rendered = _warned(render(request, sources))
             yield app, root, rendered
+        if app.expand:
+            yield from _children(request, rendered, sources)
+
+
+def _warned(rendered: Rendered) -> Rendered:
+    complain("warning", map(Concealer(rendered.secrets).problem, rendered.warnings))
+    return rendered
+
+
+def _children(
+    request: Request, rendered: Rendered, sources: Sources
+) -> Iterator[tuple[App, Path, Rendered]]:
+    from reconciler.engine.offline_family import children_of
+
+    children = children_of(request, rendered, sources)
+    for child in children:
+        if child.rendered:
+            with sources.checkout(child.app, sources.fetch(child.app)) as root:
+                yield child.app, root, _warned(child.rendered)
+    if problems := [problem for child in children for problem in child.problems]:
+        raise ReconcilerError.of(*dict.fromkeys(problems))
 
 
 def findings_of(setup: Setup, version: str | None) -> tuple[list[Problem], list[Problem], int]:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from reconciler.engine.fleet import Fleet
 from reconciler.engine.repos import RepoKey, repo_key
 from reconciler.model.results import Result
 from reconciler.model.tasks import cancel, grouped
-from reconciler.settings.placement import Slot, dependency_groups
+from reconciler.settings.placement import Slot, dependency_groups, slots_of
 from reconciler.settings.schema import App, Config
 from reconciler.source.sources import is_live_folder
 
@@ -38,6 +39,7 @@ class Crew:
         self, config: Config, state_dir: Path, observers: Iterable[Observer], *, dry_run: bool
     ) -> None:
         self.fleet = Fleet(config, state_dir)
+        self.fleet.regrown = self._restaff
         self.workers: dict[Slot, Worker] = {}
         self.dry_run = dry_run
         self.stock = Stock(self.fleet, writing=not dry_run) if config.inventory.path else None
@@ -58,12 +60,28 @@ class Crew:
         return all(getattr(config, name) == getattr(self.fleet.config, name) for name in lasting)
 
     def take(self, config: Config) -> None:
-        for slot in self.fleet.set_apps(config):
+        self._restaff(self.fleet.set_apps(config))
+        self._doubt_families(self.workers)
+
+    def _doubt_families(self, slots: Iterable[Slot], *, renders_too: bool = False) -> None:
+        """A family's apps wait for its configured one, whose pass reads the definitions again."""
+        if families := self.fleet.families:
+            roots = {self.fleet.root_of(s) for s in slots if self.fleet.config.apps[s.app].expand}
+            for root in roots:
+                families.doubt(root, renders_too=renders_too)
+                if root in self.workers:
+                    self.workers[root].poke(Why.SOURCE)
+
+    def _restaff(self, stale: set[Slot]) -> None:
+        config = self.fleet.config
+        for slot in stale:
             self.workers.pop(slot, None)
         for slot in self.fleet.slots:
             if slot not in self.workers:
                 self.workers[slot] = Worker(slot, self._blocker, self._report)
-        self._groups = dependency_groups(config)
+        configured = {name: app for name, app in config.apps.items() if not app.lineage}
+        groups = dependency_groups(replace(config, apps=configured))
+        self._groups = {s.app: groups[self.fleet.root_of(s).app] for s in self.fleet.slots}
         by_repo = grouped(config.apps.values(), repo_key)
         self._poller.shared = {key for key, apps in by_repo.items() if len(apps) > 1}
         self._dependants = {}
@@ -113,6 +131,7 @@ class Crew:
     def rerun(self) -> None:
         """A pass of every app from a fresh render, as key files may have changed too."""
         self.poll()
+        self._doubt_families(self.workers, renders_too=True)
         for worker in self.workers.values():
             if worker.instance:
                 worker.instance.forget_renders()
@@ -141,6 +160,7 @@ class Crew:
     def _head_moved(self, key: RepoKey) -> None:
         """Unaffected apps only take note of the new revision, after the others' turn."""
         advance, apps = self.fleet.repos.advances.pop(key, None), self.fleet.config.apps
+        self._doubt_families(s for s in slots_of(self.fleet.config) if repo_key(apps[s.app]) == key)
         sharing = (
             worker for slot, worker in self.workers.items() if repo_key(apps[slot.app]) == key
         )

@@ -14,6 +14,7 @@ from reconciler.engine.gate import Gate
 from reconciler.engine.stocktaking import record_namespaces
 from reconciler.kube.connection import Connection
 from reconciler.kube.discovery import SECRETS
+from reconciler.kube.errors import UnreachableError
 from reconciler.kube.mirror import Mirror
 from reconciler.kube.reads import Scope
 from reconciler.model.errors import ReconcilerError
@@ -99,7 +100,8 @@ class Site:
             self._restaff.set()
             while True:
                 await self._keep_house(connection, self._shift)
-                self.connected = True
+                failures = (mirror.failure for mirror in self._records.values())
+                self.connected = not any(isinstance(f, UnreachableError) for f in failures)
                 await wait_for(self._restaff, 1)
 
     async def _keep_house(self, connection: Connection, shift: Shift) -> None:
@@ -125,7 +127,9 @@ class Site:
         wanted = self.workers
         self._by_name = {(await shift.fleet.instance(w.slot)).app.name: w for w in wanted}
         if self.replicas:
-            self.replicas.share(list(self._by_name))
+            # Only the replica that owns a family knows its children.
+            own = [n for n, w in self._by_name.items() if shift.fleet.root_of(w.slot) == w.slot]
+            self.replicas.share(own)
         for worker in wanted:
             if worker not in self._tasks:
                 self._tasks[worker] = asyncio.create_task(worker.serve(shift))

@@ -91,10 +91,10 @@ class Site:
         async with contextlib.AsyncExitStack() as stack:
             if not self._hq.dry_run:
                 namespace = record_namespaces(fleet, self.cluster)[0]
-                self.replicas = Replicas(
-                    connection.client, namespace, self._regrouped, self._hq.poll
-                )
-                await stack.enter_async_context(self.replicas.joined())
+                replicas = Replicas(connection.client, namespace, self._regrouped, self._hq.poll)
+                await stack.enter_async_context(replicas.joined())
+                # Until now the old division stood, so that one replica tells of each app's outage.
+                self.replicas = replicas
             self._shift = Shift(fleet, watches, Gate(), self._hq.dry_run, self._owns, self._is_dead)
             stack.push_async_callback(self._end_shift, watches)
             self._restaff.set()

@@ -141,6 +141,8 @@ class App:
     expand: tuple[Peer, ...] = ()
     # From a URL that a child app's definition names, to the folder or mirror to read instead.
     source_overrides: dict[str, str] = field(default_factory=dict, metadata=NOT_IN_FILE)
+    # While its children are being found: the commit that they read in place of `ref`.
+    pin: str = field(default="", metadata=NOT_IN_FILE)
     lineage: Lineage | None = field(default=None, metadata=NOT_IN_FILE)
 
     adopt: bool = False

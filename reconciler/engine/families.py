@@ -84,9 +84,11 @@ class Families:
         async with family.lock:
             if not (always or family.stale):
                 return
-            before, family.stale = family.children, False
+            before, moved, family.stale = family.children, family.stale, False
             try:
                 instance = await self._fleet.instance(root)
+                if moved:
+                    family.align_heads(instance)
                 await family.regrow(instance, or_last_good=mode.enforce_last_good)
             except RootBrokenError:
                 return

@@ -68,17 +68,27 @@ class Family:
         try:
             root.repos.prefetch(app)
             await _read_record(root)
-            app = replace(app, ref=root.memory.orders.pin or app.ref)
+            app = replace(app, pin=root.memory.orders.pin)
             return app, await world.rendered(app)
         except ReconcilerError:
             record = root.memory.record
             if not (lenient and record and record.revision) or is_live_folder(app):
                 raise RootBrokenError from None
         try:  # So that a daemon which starts on a broken commit still repairs the children's drift.
-            app = replace(app, ref=record.revision)
+            app = replace(app, pin=record.revision)
             return app, await world.rendered(app)
         except ReconcilerError:
             raise RootBrokenError from None
+
+    def align_heads(self, root: Instance) -> None:
+        """One commit may reach a repo under two names, such as HEAD and main, a moment apart.
+
+        An object that moves in it would look deleted to the app that hears of it first.
+        """
+        apps = [root.app, *(app for app in self.children.values() if app.repo == root.app.repo)]
+        if len(by_ref := {app.ref: app for app in apps}) > 1:
+            for app in by_ref.values():
+                root.repos.forget(app)
 
     def forget_renders(self) -> None:
         self._renders = {}
@@ -125,7 +135,7 @@ class _World:
 
     async def rendered(self, app: App) -> Rendered:
         repos = self._root.repos
-        revision = await repos.head(app)
+        revision = await (repos.pinned(app, app.pin) if app.pin else repos.head(app))
         known = self._known.get(app.name)
         if known is None or known[:2] != (app, revision) or not _still_tells(app, known[2]):
             cluster, view = self._root.connection.cluster, await self._view(app)

@@ -55,6 +55,8 @@ class Child:
 
 def grow(root: App, rendered: Rendered, world: World) -> list[Child]:
     """Parents come before their children. `root` has its name and namespace filled in."""
+    if root.service_account and "/" not in root.service_account:
+        root = replace(root, service_account=f"{root.namespace}/{root.service_account}")
     renders = _Renders(world)
     late: set[Key] = set()
     while True:

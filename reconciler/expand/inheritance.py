@@ -29,10 +29,12 @@ def child_of(parent: App, root: App, key: Key, draft: Draft) -> App:
         raise ReconcilerError("the target namespace is not a valid name")
     # What holds back a parent's changes must hold back those to its children's definitions.
     suspended = draft.suspended or bool(parent.lineage and parent.lineage.suspended)
+    above = parent.lineage.recipe.limits if parent.lineage else ()
+    limits = [limit for limit in above if limit.trusted_namespace != key.namespace]
     lineage = Lineage(
         (*ancestors_of(parent), parent.name),
         str(key),
-        Sealed(draft.recipe, draft.secrets),
+        Sealed(draft.recipe, draft.secrets, (*limits, *draft.limits)),
         suspended=suspended,
         health=draft.health,
     )
@@ -61,8 +63,6 @@ def child_of(parent: App, root: App, key: Key, draft: Draft) -> App:
 
 def _account(parent: App, own: App) -> str | None:
     inherited = parent.service_account
-    if inherited and "/" not in inherited:
-        inherited = f"{parent.namespace}/{inherited}"
     if inherited and own.service_account not in (None, inherited):
         raise ReconcilerError(
             f"names the service account {own.service_account}, and its parent acts as {inherited}",

@@ -41,7 +41,9 @@ def ordered(root: App, nodes: list[Node]) -> list[Node]:
         node.needs += [by_name[name] for name in line[1:][-1:]]
         for name in line:
             below.setdefault(name, []).append(node)
-    for node, other in [*_declared(nodes), *_by_wave(nodes)]:
+    for node, other in _by_wave(nodes):
+        node.needs.append(other)
+    for node, other in _declared(nodes):
         if not _link(node, other, node.needs):
             node.fault(f"depends on {other.definition.key}, in a cycle", "Break the cycle.")
     for node, other in [*_declared(nodes, quietly=True), *_by_wave(nodes)]:

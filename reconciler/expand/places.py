@@ -14,28 +14,34 @@ from typing import IO
 from reconciler.model.errors import ReconcilerError
 from reconciler.settings.repo_url import check_ref, check_url
 from reconciler.settings.schema import App, Git
-from reconciler.source.identity import checkout_top, is_bare, is_url, local_path, locate
+from reconciler.source.identity import checkout_top, is_bare, is_url, local_path, locate, origin_of
 from reconciler.source.sources import is_live_folder
 
 _USUAL_BRANCHES = ("main", "master")
 _SITE = re.compile(r"(?:[\w+.-]+://)?[^/]*?(?=/|$)")
 
 
+@functools.lru_cache(1024)
+def _identity(address: str) -> str:
+    """For a folder this asks Git, and every definition asks it again."""
+    return locate(address).repo
+
+
 def override_for(url: str, root: App) -> str | None:
-    wanted = locate(url).repo if is_url(url) else None
-    found = (to for named, to in root.source_overrides.items() if locate(named).repo == wanted)
+    wanted = _identity(url) if is_url(url) else None
+    found = (to for named, to in root.source_overrides.items() if _identity(named) == wanted)
     return next(found, None)
 
 
 def is_own(url: str, root: App) -> bool:
     """Whether the URL stands for the configured app's repo."""
-    return is_url(url) and locate(override_for(url, root) or url).repo == locate(root.repo).repo
+    return is_url(url) and _identity(override_for(url, root) or url) == _identity(root.repo)
 
 
 def own_checkout(root: App) -> App:
     """Paths in a definition start at the top of the repo, also when the app's start lower."""
     top = None if is_url(root.repo) or not root.repo else checkout_top(Path(root.repo).resolve())
-    return App(repo=str(top) if top else root.repo, ref=root.ref, git=root.git)
+    return App(repo=str(top) if top else root.repo, ref=root.pin or root.ref, git=root.git)
 
 
 def git_place(url: str, ref: str | None, root: App, login: Git | None = None) -> App:
@@ -71,7 +77,10 @@ def _is_followed(ref: str | None, root: App) -> bool:
 
 def _lent(url: str, root: App) -> Git:
     """The configured app's token and key go to its own server alone."""
-    if is_url(root.repo) and _site(url) == _site(root.repo):
+    home = own_checkout(root).repo
+    if home and not is_url(home) and checkout_top(Path(home)):
+        home = origin_of(Path(home))
+    if is_url(home) and _site(url) == _site(home):
         signed = is_own(url, root)
         return (
             root.git if signed else replace(root.git, allowed_signers_file=None, gpg_keys_file=None)

@@ -20,6 +20,16 @@ class Recipe(Protocol):
     def make(self, request: Request, files_of: Opener) -> Rendered: ...
 
 
+class Limit(Protocol):
+    """What an app's objects must keep to. It also binds the apps that they define."""
+
+    @property
+    def trusted_namespace(self) -> str:
+        """Whoever may put a definition here is an administrator, and is not bound further."""
+
+    def check(self, rendered: Rendered, request: Request) -> None: ...
+
+
 @dataclass(frozen=True)
 class Draft:
     """A child as its definition has it, before it inherits anything."""
@@ -34,14 +44,16 @@ class Draft:
     health: tuple[HealthRule, ...] = ()
     # Looked-up values that went into the recipe.
     secrets: frozenset[str] = frozenset()
+    limits: tuple[Limit, ...] = ()
 
 
 @dataclass(frozen=True)
 class Sealed:
-    """A recipe, with the secret values that it holds."""
+    """A recipe, with the secret values that it holds and the limits on what it makes."""
 
     recipe: Recipe
     secrets: frozenset[str]
+    limits: tuple[Limit, ...]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from reconciler.expand.flux import marks as flux_marks
 from reconciler.expand.itself import handed_over
 from reconciler.expand.recipe import Sealed
 from reconciler.model.errors import Problem, ReconcilerError
+from reconciler.model.options import INSTRUCTION_API
 from reconciler.render import pipeline
 from reconciler.render.interface import Rendered, Request
 from reconciler.render.problems import Problems
@@ -43,8 +44,18 @@ def _configured(request: Request) -> Rendered:
     return handed_over(rendered, app)
 
 
+def _refuse_instructions(rendered: Rendered) -> None:
+    """One stands for other objects, which no limit would have seen."""
+    for manifest in rendered.manifests:
+        if manifest.body.get("apiVersion") == INSTRUCTION_API:
+            message = f"a child app cannot hold a {manifest.body['kind']}"
+            raise ReconcilerError(message, manifest.origin, remedy="Move it to a configured app.")
+
+
 def _child(request: Request, sealed: Sealed, sources: Sources) -> Rendered:
     app, secrets = request.app, sealed.secrets
+    if secrets:  # They may be in a patch or a parameter, which no renderer knows to be secret.
+        request = replace(request, cache_dir=None)
     with ExitStack() as checkouts:
         others: dict[object, Path] = {}
 
@@ -62,6 +73,10 @@ def _child(request: Request, sealed: Sealed, sources: Sources) -> Rendered:
             secrets |= made.secrets
             # The app's revision says nothing about a second repo.
             made = replace(made, secrets=secrets, repeatable=made.repeatable and not others)
-            return kinds.split(pipeline.finished(made, app, Problems()), app.expand)
+            made = pipeline.finished(made, app, Problems())
+            _refuse_instructions(made)
+            for limit in sealed.limits:
+                limit.check(made, request)
+            return kinds.split(made, app.expand)
         except ReconcilerError as error:
             raise scrubbed(error, secrets) from None

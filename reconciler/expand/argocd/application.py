@@ -16,10 +16,9 @@ from reconciler.expand.pool import Scope
 from reconciler.expand.recipe import Draft, Opener
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import dig
-from reconciler.model.objects import CRD, NAMESPACE, FieldPath, Key, Manifest, Obj, Origin
+from reconciler.model.objects import NAMESPACE, FieldPath, Key, Manifest, Obj, Origin
 from reconciler.render.encrypted.documents import map_leaves
 from reconciler.render.interface import Rendered, Request, combine
-from reconciler.render.problems import Problems
 from reconciler.settings.schema import App
 
 _SPEC = {
@@ -72,8 +71,9 @@ def translate(scope: Scope) -> Draft:
         wait_timeout=300,
     )
     paused = str(dig(body, "metadata", "annotations", _PAUSED)).lower() == "true"
-    recipe = Sync(spec, scope.origin.file, parts, project)
-    return Draft(app, recipe, awaits_children=True, suspended=paused)
+    recipe = Sync(spec, scope.origin.file, parts)
+    limits = (project,) if project else ()
+    return Draft(app, recipe, awaits_children=True, suspended=paused, limits=limits)
 
 
 def _destination(destination: Obj) -> str | None:
@@ -163,36 +163,15 @@ class Sync:
     spec: Obj = field(repr=False)
     file: str  # The definition's.
     parts: tuple[Part, ...]
-    project: Project | None
 
     def make(self, request: Request, files_of: Opener) -> Rendered:
         namespace = request.app.namespace or ""
         made = [part.make(request, files_of) for part in self.parts]
         rendered = replace(combine(made), manifests=_last_wins(made, namespace))
-        if self.project:
-            self._check(self.project, rendered, request)
         rendered = replace(rendered, manifests=self._with_namespace(rendered.manifests, namespace))
         rendered = each_object(rendered, lambda m: replace(marks.on_every_sync(m), release=""))
         rendered = each_object(rendered, lambda manifest: self._ignoring(manifest, namespace))
         return marks.translated(rendered, request.app.name)
-
-    def _check(self, project: Project, rendered: Rendered, request: Request) -> None:
-        """Only a cluster can say which kinds have a namespace."""
-        if request.view is None:
-            return
-        defined = {
-            (dig(m.body, "spec", "group"), dig(m.body, "spec", "names", "kind"))
-            for m in rendered.manifests
-            if Key.of(m.body).group_kind == CRD and dig(m.body, "spec", "scope") == "Cluster"
-        }
-        without = {*request.view.cluster_kinds(), *defined}
-        problems = Problems()
-        for manifest in rendered.manifests:
-            key = Key.of(manifest.body)
-            namespace = key.namespace or request.app.namespace or ""
-            with problems:
-                project.check_object(manifest, "" if key.group_kind in without else namespace)
-        problems.check()
 
     def _with_namespace(self, manifests: tuple[Manifest, ...], name: str) -> tuple[Manifest, ...]:
         metadata = dig(self.spec, "syncPolicy", "managedNamespaceMetadata")

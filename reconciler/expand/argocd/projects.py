@@ -11,7 +11,10 @@ from reconciler.expand.globs import glob_matches
 from reconciler.expand.pool import Scope
 from reconciler.model.durations import parse_duration
 from reconciler.model.errors import ReconcilerError
-from reconciler.model.objects import Key, Manifest, Obj
+from reconciler.model.fields import dig
+from reconciler.model.objects import CRD, Key, Manifest, Obj
+from reconciler.render.interface import Rendered, Request
+from reconciler.render.problems import Problems
 from reconciler.settings.cron import cron_times
 from reconciler.settings.schema import Window
 
@@ -40,10 +43,10 @@ _SPEC = {
 def project_of(name: str, scope: Scope) -> "Project | None":
     """None for a default project that nobody has defined, which allows everything."""
     holder = scope.definition.holder
-    for namespace in dict.fromkeys((scope.key.namespace, "argocd")):
+    for namespace in dict.fromkeys(("argocd", scope.key.namespace)):
         if found := scope.pool.find(Key(*kinds.PROJECT, namespace, name), holder):
             with reading(found, scope):
-                return Project(name, spec_of(found.manifest.body, _SPEC))
+                return Project(name, namespace, spec_of(found.manifest.body, _SPEC))
     if name != "default":
         remedy = "Add the AppProject to the repo, so that its limits hold."
         raise ReconcilerError(f"its project {name} is not defined", remedy=remedy)
@@ -63,7 +66,26 @@ def _permits(patterns: list[str], text: str) -> bool:
 @dataclass(frozen=True)
 class Project:
     name: str
+    trusted_namespace: str
     spec: Obj
+
+    def check(self, rendered: Rendered, request: Request) -> None:
+        """Only a cluster can say which kinds have a namespace."""
+        if request.view is None:
+            return
+        defined = {
+            (str(dig(m.body, "spec", "group")), str(dig(m.body, "spec", "names", "kind")))
+            for m in rendered.manifests
+            if Key.of(m.body).group_kind == CRD and dig(m.body, "spec", "scope") == "Cluster"
+        }
+        without = {*defined, *request.view.cluster_kinds()}
+        problems = Problems()
+        for manifest in rendered.manifests:
+            key = Key.of(manifest.body)
+            namespace = key.namespace or request.app.namespace or ""
+            with problems:
+                self._check_object(manifest, "" if key.group_kind in without else namespace)
+        problems.check()
 
     def check_source(self, url: str) -> None:
         def plain(text: str) -> str:
@@ -80,7 +102,7 @@ class Project:
         ]
         return _permits(here, namespace)
 
-    def check_object(self, manifest: Manifest, namespace: str) -> None:
+    def _check_object(self, manifest: Manifest, namespace: str) -> None:
         """`namespace` is empty for a kind that has none."""
         key = Key.of(manifest.body)
         scope = "namespace" if namespace else "cluster"

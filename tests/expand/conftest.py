@@ -2,8 +2,16 @@ from types import SimpleNamespace
 
 import pytest
 
+from reconciler.sandbox.control_plane import Sandbox
 from tests.expand.definitions import Family
 from tests.support.repo import Repo
+
+
+@pytest.fixture(scope="session")
+def own_sandbox(tmp_path_factory):
+    """For tests that install CRDs which others need to be missing, or to be the real ones."""
+    with Sandbox(tmp_path_factory.mktemp("own-sandbox"), audit=True) as running:
+        yield running
 
 
 @pytest.fixture

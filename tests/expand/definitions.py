@@ -1,5 +1,9 @@
 """Small Flux and Argo CD objects, and a repo that holds them."""
 
+import json
+
+from reconciler.sandbox import tools
+from tests.support import charts
 from tests.support.cli import documents, reconciler
 from tests.support.objects import manifest
 
@@ -50,6 +54,32 @@ def argo(kind, name, annotations=None, **spec):
 def application(name, url, namespace, path=None, annotations=None, **spec):
     spec = application_spec(url, path or name, namespace, **spec)
     return argo("Application", name, annotations, **spec)
+
+
+def crd(group, kind, plural, scope):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {"name": "v1", "served": True, "storage": True, "schema": schema}
+    names = {"kind": kind, "plural": plural}
+    notes = {"api-approved.kubernetes.io": "unapproved, a stand-in"}
+    return json.dumps(
+        {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"{plural}.{group}", "annotations": notes},
+            "spec": {"group": group, "names": names, "scope": scope, "versions": [version]},
+        }
+    )
+
+
+def flux_build(name, path, file, namespace="flux-system"):
+    flux = tools.install(("flux=2.8.8",)) / "flux"
+    flags = ["--path", path, "--kustomization-file", file, "--dry-run", "-n", namespace]
+    built = charts.printed_by(flux, "build", "kustomization", name, *flags)
+    for obj in built:
+        labels = obj["metadata"].pop("labels")
+        if rest := {k: v for k, v in labels.items() if not k.startswith("kustomize.toolkit.")}:
+            obj["metadata"]["labels"] = rest
+    return built
 
 
 def as_files(files):

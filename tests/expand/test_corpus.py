@@ -1,13 +1,10 @@
 """Flux's example repo and Argo CD's own sync tests, with no edit to their files."""
 
-import json
 import shutil
 
 import pytest
 
-from reconciler.sandbox import tools
-from reconciler.sandbox.control_plane import Sandbox
-from tests.expand.definitions import application, by_name, child
+from tests.expand.definitions import application, by_name, child, crd, flux_build
 from tests.support import charts
 from tests.support.cli import reconciler
 from tests.support.cluster import Kubectl
@@ -15,21 +12,6 @@ from tests.support.paths import CORPUS, needs_corpus
 
 pytestmark = needs_corpus
 FLUX = CORPUS / "flux"
-
-
-def crd(group, kind, plural, scope):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {"name": "v1", "served": True, "storage": True, "schema": schema}
-    names = {"kind": kind, "plural": plural}
-    notes = {"api-approved.kubernetes.io": "unapproved, a stand-in"}
-    return json.dumps(
-        {
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": f"{plural}.{group}", "annotations": notes},
-            "spec": {"group": group, "names": names, "scope": scope, "versions": [version]},
-        }
-    )
 
 
 @pytest.fixture
@@ -64,37 +46,26 @@ def stand_ins(render_tools):
         yield [f"--override-source={url}=http://{host}/{c[0]}/repo" for url, c in stood_in.items()]
 
 
-def test_the_flux_example_is_planned_on_an_empty_cluster_and_synced(stand_ins, tmp_path):
-    # A cluster of its own, since other tests install the real CRDs of these kinds.
-    with Sandbox(tmp_path / "cluster") as sandbox:
-        args = [FLUX, "--path", "clusters/production", "--expand", "flux", *stand_ins, "-o", "json"]
-        args += ["--kubeconfig", sandbox.kubeconfig, "--state-dir", tmp_path / "state"]
-        planned = reconciler("plan", *args, expect=1)
-        assert len(planned.json["apps"]) == 7
-        assert {
-            "create ClusterIssuer/letsencrypt",
-            "create Gateway/envoy",
-            "create Deployment/podinfo-redis",
-            "create HTTPRoute/podinfo",
-        } <= planned.changes
-        assert reconciler("sync", *args, expect=0).changes == planned.changes
-        kubectl = Kubectl(sandbox)
-        issuer = kubectl.json("get", "clusterissuer", "letsencrypt")
-        assert issuer["spec"]["acme"]["server"].startswith("https://acme-v02.")
-        route = kubectl.json("get", "httproute", "podinfo", "-n", "podinfo")
-        assert route["spec"]["hostnames"] == ["podinfo.production"]
-        assert not reconciler("plan", *args, expect=0).changes
-
-
-def flux_build(name, path, file):
-    flux = tools.install(("flux=2.8.8",)) / "flux"
-    flags = ["--path", path, "--kustomization-file", file, "--dry-run"]
-    built = charts.printed_by(flux, "build", "kustomization", name, *flags)
-    for obj in built:
-        labels = obj["metadata"].pop("labels")
-        if rest := {k: v for k, v in labels.items() if not k.startswith("kustomize.toolkit.")}:
-            obj["metadata"]["labels"] = rest
-    return built
+def test_the_flux_example_is_planned_on_an_empty_cluster_and_synced(
+    stand_ins, own_sandbox, tmp_path
+):
+    args = [FLUX, "--path", "clusters/production", "--expand", "flux", *stand_ins, "-o", "json"]
+    args += ["--kubeconfig", own_sandbox.kubeconfig, "--state-dir", tmp_path / "state"]
+    planned = reconciler("plan", *args, expect=1)
+    assert len(planned.json["apps"]) == 7
+    assert {
+        "create ClusterIssuer/letsencrypt",
+        "create Gateway/envoy",
+        "create Deployment/podinfo-redis",
+        "create HTTPRoute/podinfo",
+    } <= planned.changes
+    assert reconciler("sync", *args, expect=0).changes == planned.changes
+    kubectl = Kubectl(own_sandbox)
+    issuer = kubectl.json("get", "clusterissuer", "letsencrypt")
+    assert issuer["spec"]["acme"]["server"].startswith("https://acme-v02.")
+    route = kubectl.json("get", "httproute", "podinfo", "-n", "podinfo")
+    assert route["spec"]["hostnames"] == ["podinfo.production"]
+    assert not reconciler("plan", *args, expect=0).changes
 
 
 @pytest.mark.parametrize("cluster", ["staging", "production"])

@@ -11,6 +11,7 @@ import pytest
 import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
 
+from tests.expand.definitions import git_repository, kustomization
 from tests.support import charts
 from tests.support.cli import documents, reconciler
 from tests.support.objects import config_map, deployment, manifest, secret
@@ -151,6 +152,25 @@ def test_a_charts_random_values_are_no_change(between, render_tools):
         return charts.chart(key=key, look=charts.config_map("look", f"colour: {colour}"))
 
     assert between(chart("red"), chart("blue"), expect=1).changes == {"update ConfigMap/look"}
+
+
+def test_child_apps_are_compared_too(repo, against, render_tools):
+    def definitions(*names):
+        return {"top/all.yaml": documents(git_repository(repo.url), *map(kustomization, names))}
+
+    def child(name, **data):
+        return {f"{name}/app.yaml": documents(config_map(name, **data))}
+
+    repo.commit(definitions("stays", "goes") | child("stays", a="1") | child("goes"))
+    repo.git("tag", "v1")
+    repo.commit(definitions("stays", "comes") | child("stays", a="2") | child("comes"))
+    for source in ([repo.path], [repo.url, "--ref", "main"]):
+        ran = against("v1", *source, "--path", "top", "--expand", "flux", expect=3)
+        assert ran.changes == {
+            "update ConfigMap/stays",
+            "create ConfigMap/comes",
+            "held ConfigMap/goes",
+        }
 
 
 def test_a_value_that_was_encrypted_stays_hidden(between, tmp_path):

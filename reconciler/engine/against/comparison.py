@@ -14,7 +14,6 @@ from reconciler.plan.diff import any_item, differences
 from reconciler.plan.other_tools import keep_mark
 from reconciler.render.selection import is_selection, parse_selection
 from reconciler.report.secrets import Concealer
-from reconciler.settings.schema import App
 
 # The other guards need live objects or the app's record.
 _GUARDS = (
@@ -36,8 +35,8 @@ class Neighbours:
 
 
 class Comparison:
-    def __init__(self, app: App, sides: Sides) -> None:
-        self.app = app
+    def __init__(self, sides: Sides) -> None:
+        app = self.app = sides.app
         self.after = wanted_by(app, sides.after)
         self._before = wanted_by(app, sides.before)
         self._sides = sides

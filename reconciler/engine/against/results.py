@@ -1,15 +1,16 @@
 """Compares every chosen app with another revision. One app's failure does not hide another's."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from reconciler.engine.against.comparison import Comparison, Neighbours
-from reconciler.engine.against.sides import render_sides
+from reconciler.engine.against.sides import Sides, render_sides
 from reconciler.engine.naming import derived_name, source_of
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.results import Result
 from reconciler.model.tasks import grouped
-from reconciler.settings.placement import Slot, chosen_slots
+from reconciler.settings.placement import chosen_slots
 from reconciler.settings.schema import App, Config
 from reconciler.source.sources import Sources
 
@@ -17,28 +18,33 @@ from reconciler.source.sources import Sources
 def results_against(config: Config, ref: str, state_dir: Path) -> list[Result]:
     if not ref.strip():  # As from an unset variable in CI. It would mean the default branch.
         raise ReconcilerError("--against is empty", remedy="Give a branch, tag or commit.")
-    sources, slots = Sources(state_dir / "git"), chosen_slots(config)
-    results: dict[Slot, Result] = {}
-    for cluster, together in grouped(slots, lambda slot: slot.cluster).items():
-        compared: dict[Slot, Comparison] = {}
-        for slot in together:
-            app = _named(config.apps[slot.app])
+    sources, cache = Sources(state_dir / "git"), state_dir / "renders"
+    results: list[Result] = []
+    for cluster, slots in grouped(chosen_slots(config), lambda slot: slot.cluster).items():
+        found: list[Sides] = []
+        for app in (_named(config.apps[slot.app]) for slot in slots):
             try:
-                sides = render_sides(
-                    app, config.clusters[cluster], ref, sources, state_dir / "renders"
-                )
-                compared[slot] = Comparison(app, sides)
+                found += render_sides(app, config.clusters[cluster], ref, sources, cache)
             except ReconcilerError as error:
-                results[slot] = Result(app.name, cluster, dry_run=True, errors=error.problems)
-        owners = {
-            key: one.app.name
-            for one in compared.values()
-            for key, wanted in one.after.items()
-            if wanted.is_written
-        }
-        neighbours = Neighbours(owners, tuple(s.app for s in together if s not in compared))
-        results |= {slot: one.result(cluster, neighbours) for slot, one in compared.items()}
-    return [results[slot] for slot in slots]
+                found.append(Sides(app, problems=error.problems))
+        results += _in_cluster(cluster, found)
+    return results
+
+
+def _in_cluster(cluster: str, found: list[Sides]) -> Iterator[Result]:
+    compared = {sides.app.name: Comparison(sides) for sides in found if not sides.problems}
+    owners = {
+        key: name
+        for name, comparison in compared.items()
+        for key, wanted in comparison.after.items()
+        if wanted.is_written
+    }
+    neighbours = Neighbours(owners, tuple(sides.app.name for sides in found if sides.problems))
+    for sides in found:
+        if sides.problems:
+            yield Result(sides.app.name, cluster, dry_run=True, errors=sides.problems)
+        else:
+            yield compared[sides.app.name].result(cluster, neighbours)
 
 
 def _named(app: App) -> App:

@@ -1,15 +1,15 @@
 """Renders an app at two revisions, so that nothing differs between them but their files."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NoReturn
 
+from reconciler.engine.rendering import render
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.objects import Obj
 from reconciler.render.interface import Rendered, Request
-from reconciler.render.pipeline import render
 from reconciler.settings.schema import App, Cluster
 from reconciler.source.identity import is_url
 from reconciler.source.relative import commit_named
@@ -20,9 +20,12 @@ _REDRAWN = "the app has both a chart and generated values, which may show as cha
 
 @dataclass(frozen=True)
 class Sides:
-    revision: str
-    before: Rendered
-    after: Rendered
+    app: App
+    revision: str = ""
+    before: Rendered = field(default_factory=Rendered)
+    after: Rendered = field(default_factory=Rendered)
+    # Why one of them is missing.
+    problems: tuple[Problem, ...] = ()
 
 
 class _ChartError(Exception):
@@ -47,18 +50,38 @@ class _Remembering:
     api_versions = cluster_kinds = kubeconfig = version
 
 
-def render_sides(app: App, cluster: Cluster, ref: str, sources: Sources, cache: Path) -> Sides:
+def render_sides(
+    app: App, cluster: Cluster, ref: str, sources: Sources, cache: Path
+) -> list[Sides]:
+    """The app's, and under `expand`, those of each child that it has at either revision."""
     old = replace(app, ref=ref)
     if app.repo and not is_url(app.repo):
         old = replace(app, ref=commit_named(Path(app.repo), ref, app.git.timeout))
-    with sources.checkout(old, sources.fetch(old)) as root:
-        before = _render_before(
-            Request(root, _as_far_as_it_exists(old, root), cluster, None, cache)
-        )
+    earlier = sources.fetch(old)
+    with sources.checkout(old, earlier) as root:
+        # As after a rollback, the children that use the app's checkout follow its pin.
+        pinned = replace(_as_far_as_it_exists(app, root), pin=earlier.id)
+        then = Request(root, pinned, cluster, None, cache)
+        before = _render_before(then, sources)
     revision = sources.fetch(app)
     with sources.checkout(app, revision) as root:
-        after = _render_after(Request(root, app, cluster, None, cache), before)
-    return Sides(revision.id, before, after)
+        now = Request(root, app, cluster, None, cache)
+        own = Sides(app, revision.id, before, _render_after(now, before, sources))
+    return [own, *(_children(own, then, now, sources) if app.expand else ())]
+
+
+def _children(parent: Sides, then: Request, now: Request, sources: Sources) -> Iterator[Sides]:
+    from reconciler.engine.offline_family import children_of
+
+    before = {child.app.name: child for child in children_of(then, parent.before, sources)}
+    after = {child.app.name: child for child in children_of(now, parent.after, sources)}
+    # Below a child that does not render, nobody can tell which others have gone.
+    complete = all(child.rendered for child in after.values())
+    for name, child in (before | after if complete else after).items():
+        old, new = before.get(name), after.get(name)
+        problems = (*(new.problems if new else ()), *_earlier(old.problems if old else ()))
+        renders = ((side and side.rendered) or Rendered() for side in (old, new))
+        yield Sides(child.app, parent.revision, next(renders), next(renders), problems)
 
 
 def _as_far_as_it_exists(app: App, root: Path) -> App:
@@ -71,20 +94,23 @@ def _as_far_as_it_exists(app: App, root: Path) -> App:
     return replace(app, path=existing(app.path), vars_files=existing(app.vars_files), helm=helm)
 
 
-def _render_before(request: Request) -> Rendered:
+def _earlier(problems: tuple[Problem, ...]) -> Iterator[Problem]:
+    lead = "in the revision to compare against"
+    return (replace(problem, message=f"{lead}: {problem.message}") for problem in problems)
+
+
+def _render_before(request: Request, sources: Sources) -> Rendered:
     try:
-        return render(request) if request.app.path else Rendered()
+        return render(request, sources) if request.app.path else Rendered()
     except ReconcilerError as error:
-        lead = "in the revision to compare against"
-        problems = (replace(p, message=f"{lead}: {p.message}") for p in error.problems)
-        raise ReconcilerError.of(*problems) from None
+        raise ReconcilerError.of(*_earlier(error.problems)) from None
 
 
-def _render_after(request: Request, before: Rendered) -> Rendered:
+def _render_after(request: Request, before: Rendered, sources: Sources) -> Rendered:
     if not before.generated:
-        return render(request)
+        return render(request, sources)
     try:
-        return render(replace(request, view=_Remembering(before.generated)))
+        return render(replace(request, view=_Remembering(before.generated)), sources)
     except _ChartError:
-        after = render(request)
+        after = render(request, sources)
         return replace(after, warnings=(*after.warnings, Problem(_REDRAWN)))

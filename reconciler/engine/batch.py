@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from reconciler.apply.ledger import Progress
+from reconciler.engine.endings import has_landed
 from reconciler.engine.fleet import Fleet
 from reconciler.engine.gate import Gate
 from reconciler.engine.planning import Mode
@@ -22,6 +23,7 @@ class Batch:
         self._progress = progress
         self._gates = {cluster: Gate() for cluster in fleet.config.clusters}
         self._passes: dict[Slot, asyncio.Task[Result]] = {}
+        self._behind: set[Slot] = set()
         self._children: dict[Slot, list[Slot]] = {}
 
     async def run(self, slots: list[Slot]) -> list[Result]:
@@ -51,12 +53,9 @@ class Batch:
         for _ in range(2):
             for other in self._before(slot):
                 await self._passes[other]
-        for other in self._dependencies(slot):
-            if (result := self._passes[other].result()).errors and not self._mode.dry_run:
-                problem = Problem(f"was not synced: it depends on {result.app}, which failed")
-                return Result(
-                    self._fleet.config.apps[slot.app].name, slot.cluster, errors=(problem,)
-                )
+        if not self._mode.dry_run and (left_out := self._left_out(slot)):
+            self._behind.add(slot)
+            return left_out
         earlier = self._yet_to_come(slot) if self._mode.dry_run else ()
         async with self._gates[slot.cluster].admit(self._progress(slot)) as progress:
             result = await self._fleet.run(
@@ -66,6 +65,22 @@ class Batch:
         for child in self._children[slot]:
             self._passes[child] = asyncio.create_task(self._pass(child))
         return result
+
+    def _left_out(self, slot: Slot) -> Result | None:
+        """The result for an app that must not start, since a dependency has not landed."""
+        skipped = Result(self._fleet.config.apps[slot.app].name, slot.cluster)
+        results = {other: self._passes[other].result() for other in self._dependencies(slot)}
+        behind = [r for other, r in results.items() if other in self._behind or not has_landed(r)]
+        if not behind:
+            return None
+        cause = max(behind, key=lambda result: bool(result.errors))
+        ending = "failed" if cause.errors else "is held"
+        problem = Problem(f"not synced: it depends on {cause.app}, which {ending}")
+        return (
+            replace(skipped, errors=(problem,))
+            if cause.errors
+            else replace(skipped, warnings=(problem,))
+        )
 
     def _yet_to_come(self, slot: Slot) -> tuple[Manifest, ...]:
         """The objects of every dependency, direct or not, that has changes planned."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from reconciler.model.errors import ReconcilerError, suggest
 from reconciler.settings.repo_url import check_url
 from reconciler.settings.schema import Git
+from reconciler.settings.secret_values import read_secret
 from reconciler.source.git import GitError, Runner
 from reconciler.source.identity import is_url, local_path
 
@@ -153,17 +154,5 @@ def readable(path: Path, key: str) -> str:
 
 
 def _token(options: Git) -> str | None:
-    """Read at each use, so that a rotated token needs no restart."""
-    if options.token_file:
-        readable(options.token_file, "token_file")
-        where = f"git.token_file: {options.token_file}"
-        token = options.token_file.read_text("utf-8-sig", errors="replace").strip()
-    elif options.token_env:
-        # Not quoted: people put the token itself here by mistake.
-        where = "git.token_env: the environment variable it names"
-        token = os.environ.get(options.token_env, "").strip()
-    else:
-        return None
-    if not token or not token.isprintable():
-        raise ReconcilerError(f"{where} must hold a token, on one line")
-    return token
+    given = options.token_file or options.token_env
+    return read_secret("git.token", options.token_file, options.token_env) if given else None

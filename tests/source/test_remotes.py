@@ -57,7 +57,7 @@ def test_the_token_is_written_nowhere(app, files, cache, caplog, tmp_path, monke
     [
         ({"token_file": None}, "Set git.token_file"),
         ({"username": "other"}, "Set git.token_file"),
-        ({"token_file": None, "token_env": "s3cr3t"}, "must hold a token"),
+        ({"token_file": None, "token_env": "s3cr3t"}, "must hold one line"),
         ({"ca_file": None}, "set git.ca_file"),
     ],
 )

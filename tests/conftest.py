@@ -10,6 +10,7 @@ from reconciler.sandbox import tools
 from reconciler.sandbox.control_plane import Sandbox
 from tests.support.cli import App
 from tests.support.cluster import Audit, Kubectl
+from tests.support.programs import AGE, FLUX, OC
 
 MACHINE_SETTINGS = ("K8S_AUTH_", "KUBERNETES_", "KUBECTL_", "RECONCILER_", "HELM_KUBE")
 
@@ -18,7 +19,7 @@ MACHINE_SETTINGS = ("K8S_AUTH_", "KUBERNETES_", "KUBECTL_", "RECONCILER_", "HELM
 def pytest_sessionstart(session):
     """Runs before collection, since the kubernetes package reads KUBECONFIG on import."""
     # Downloads come first: they alone may need the machine's proxy.
-    for specs in (tools.CONTROL_PLANE, tools.RENDER_TOOLS):
+    for specs in (tools.CONTROL_PLANE, tools.RENDER_TOOLS, AGE, FLUX, OC):
         with suppress(ReconcilerError):  # only the tests that need these programs should fail
             tools.install(specs, progress=True)
     cache = tools.cache_directory()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reconciler.cli.configure import Setup
 from reconciler.cli.output import complain
-from reconciler.engine.naming import derived_name, source_of
+from reconciler.engine.naming import named
 from reconciler.engine.rendering import render
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.render.interface import Rendered, Request
@@ -22,9 +22,7 @@ def offline_renders(
     """Each app's render, with its checkout, which stays in place until the next is asked for."""
     sources = Sources(setup.state_dir / "git")
     for slot in chosen_slots(setup.config) if slots is None else slots:
-        app = setup.config.apps[slot.app]
-        in_default = replace(app, namespace=app.namespace or "default")
-        app = replace(app, name=app.name or derived_name(source_of(in_default)))
+        app = named(setup.config.apps[slot.app])
         cluster = setup.config.clusters[slot.cluster]
         with sources.checkout(app, sources.fetch(app)) as root:
             request = Request(root, app, cluster, None, setup.state_dir / "renders")

@@ -9,7 +9,7 @@ from reconciler.doctor.rights import Reviewer, Right
 from reconciler.engine.cluster_view import View
 from reconciler.engine.fleet import Fleet
 from reconciler.engine.instance import Instance
-from reconciler.engine.naming import derived_name, source_of
+from reconciler.engine.naming import named
 from reconciler.inventory.items import SERVICES
 from reconciler.kube.connection import Connection
 from reconciler.kube.discovery import EVENTS, PODS
@@ -98,8 +98,7 @@ class _Examination:
         if self._connection:
             return (await self._fleet.instance(slot)).app
         app = self._fleet.config.apps[slot.app]
-        app = replace(app, namespace=app.namespace or "default")
-        return replace(app, name=app.name or derived_name(source_of(app)))
+        return named(replace(app, namespace=app.namespace or "default"))
 
     async def _of_files(self, slot: Slot) -> list[Finding]:
         app, repos = await self._app(slot), self._fleet.repos

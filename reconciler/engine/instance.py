@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from reconciler.engine.cluster_view import View
-from reconciler.engine.naming import derived_name, source_of
+from reconciler.engine.naming import named, source_of
 from reconciler.engine.repos import Advance, Repos
 from reconciler.kube.connection import Connection
 from reconciler.kube.discovery import Catalog
@@ -38,7 +38,7 @@ class Instance:
     ) -> None:
         app = replace(app, namespace=app.namespace or connection.default_namespace)
         self.source = source_of(app)
-        self.app = replace(app, name=app.name or derived_name(self.source))
+        self.app = named(app)
         self.owner = Owner(self.app.name, record_namespace, app.renamed_from)
         self.id = owner_id(self.app.name, record_namespace)
         # The record is ours to keep. The app's objects are written as its service account.

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from dataclasses import replace
 
 from reconciler.model.digests import digest
 from reconciler.record.state import Source
@@ -19,7 +20,15 @@ def source_of(app: App) -> Source:
     return Source(place.repo, tuple(sorted(paths)), namespace)
 
 
-def derived_name(source: Source) -> str:
+def named(app: App) -> App:
+    """With no namespace, the name is the one that the app would have in `default`."""
+    if app.name:
+        return app
+    source = source_of(replace(app, namespace=app.namespace or "default"))
+    return replace(app, name=_derived_name(source))
+
+
+def _derived_name(source: Source) -> str:
     """Syncing a second repo, path or namespace can never prune the first one's objects."""
     words = re.findall(r"[a-z0-9]+", posixpath.basename(source.repo).lower())
     readable = "-".join(words)[:40].strip("-") or "app"

@@ -6,6 +6,7 @@ from reconciler.sandbox import tools
 from tests.support import charts
 from tests.support.cli import documents, reconciler
 from tests.support.objects import manifest
+from tests.support.programs import FLUX
 
 # No test reaches this: it is the origin of a checkout, or is overridden.
 URL = "https://git.example.test/team/fleet.git"
@@ -72,7 +73,7 @@ def crd(group, kind, plural, scope):
 
 
 def flux_build(name, path, file, namespace="flux-system"):
-    flux = tools.install(("flux=2.8.8",)) / "flux"
+    flux = tools.install(FLUX) / "flux"
     flags = ["--path", path, "--kustomization-file", file, "--dry-run", "-n", namespace]
     built = charts.printed_by(flux, "build", "kustomization", name, *flags)
     for obj in built:

@@ -18,8 +18,8 @@ from tests.support.openshift import (
     template,
     write,
 )
+from tests.support.programs import AGE
 
-AGE = "age=1.3.1"
 CERT, KEY = certificate()
 PLAIN = {"t.env": "TOKEN=dummy-token\nPIN=12\n", "tls.key": KEY}
 FILES = {
@@ -45,7 +45,7 @@ def with_vault(keys, files):
 
 
 def with_sops(keys, files, form="binary"):
-    keygen = tools.install([AGE]) / "age-keygen"
+    keygen = tools.install(AGE) / "age-keygen"
     run(keygen, "-o", keys / "age")
     recipient = run(keygen, "-y", keys / "age").strip()
     for file in files:

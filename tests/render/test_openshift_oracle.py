@@ -15,8 +15,9 @@ from reconciler.render.pipeline import render
 from reconciler.render.secret_data import as_written
 from reconciler.sandbox import tools
 from reconciler.settings.schema import App
-from tests.support.openshift import OC, bodies, config_map, rendered, template
+from tests.support.openshift import bodies, config_map, rendered, template
 from tests.support.paths import CORPUS, needs_corpus
+from tests.support.programs import OC
 
 REQUIRED = {
     "cache-service.json": {"APPLICATION_USER": "reader"},
@@ -26,7 +27,7 @@ REQUIRED = {
 
 @pytest.fixture(scope="module")
 def oc():
-    program = tools.install([OC]) / "oc"
+    program = tools.install(OC) / "oc"
 
     def process(path, *flags):
         command = [program, "process", "--local", "-o", "json", "-f", path, *flags]

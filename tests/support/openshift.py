@@ -11,7 +11,6 @@ from reconciler.render.interface import Request
 from reconciler.render.pipeline import render
 from reconciler.settings.schema import App
 
-OC = "openshift-cli=4.20.2"
 PASSWORD = {"from": "[a-zA-Z0-9]{16}"}
 
 

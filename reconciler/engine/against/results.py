@@ -1,17 +1,16 @@
 """Compares every chosen app with another revision. One app's failure does not hide another's."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from reconciler.engine.against.comparison import Comparison, Neighbours
 from reconciler.engine.against.sides import Sides, render_sides
-from reconciler.engine.naming import derived_name, source_of
+from reconciler.engine.naming import named
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.results import Result
 from reconciler.model.tasks import grouped
 from reconciler.settings.placement import chosen_slots
-from reconciler.settings.schema import App, Config
+from reconciler.settings.schema import Config
 from reconciler.source.sources import Sources
 
 
@@ -22,7 +21,7 @@ def results_against(config: Config, ref: str, state_dir: Path) -> list[Result]:
     results: list[Result] = []
     for cluster, slots in grouped(chosen_slots(config), lambda slot: slot.cluster).items():
         found: list[Sides] = []
-        for app in (_named(config.apps[slot.app]) for slot in slots):
+        for app in (named(config.apps[slot.app]) for slot in slots):
             try:
                 found += render_sides(app, config.clusters[cluster], ref, sources, cache)
             except ReconcilerError as error:
@@ -45,8 +44,3 @@ def _in_cluster(cluster: str, found: list[Sides]) -> Iterator[Result]:
             yield Result(sides.app.name, cluster, dry_run=True, errors=sides.problems)
         else:
             yield compared[sides.app.name].result(cluster, neighbours)
-
-
-def _named(app: App) -> App:
-    in_default = replace(app, namespace=app.namespace or "default")
-    return replace(app, name=app.name or derived_name(source_of(in_default)))

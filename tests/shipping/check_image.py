@@ -29,8 +29,8 @@ ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 def buildah(*args):
     storage = ("--root", SCRATCH / "storage", "--runroot", SCRATCH / "run")
-    env = {**os.environ, "BUILDAH_ISOLATION": "chroot", "STORAGE_DRIVER": "vfs"}
-    return run("buildah", *storage, *args, env=env, cwd=ROOT)
+    env = {**os.environ, "BUILDAH_ISOLATION": "chroot"}
+    return run("buildah", "--storage-driver=vfs", *storage, *args, env=env, cwd=ROOT)
 
 
 @pytest.fixture(scope="module")

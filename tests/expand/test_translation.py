@@ -247,6 +247,14 @@ def test_what_cannot_be_honoured_is_refused_by_name(offline, tmp_path):
     assert len(errors.splitlines()) == len(refusals)
 
 
+def test_a_misspelt_kind_is_an_error_and_argos_other_kinds_are_objects(offline):
+    offline.commit({"root/a.yaml": [d.argo("Rollout", "a"), d.argo("AnalysisTemplate", "a")]})
+    assert offline.objects().keys() == {"Rollout/a", "AnalysisTemplate/a"}
+    for obj in (d.kustomization("a"), d.argo("ApplicationSet", "a")):
+        offline.commit({"root/a.yaml": [{**obj, "kind": obj["kind"].lower()}]})
+        assert f"Did you mean '{obj['kind']}'?" in offline.render(expect=2).stderr
+
+
 def test_apps_that_define_apps_for_ever_are_stopped(offline):
     def nested(name):
         return d.kustomization(name, "./loop", postBuild={"substitute": {"N": name}})

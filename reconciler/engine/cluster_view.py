@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any, TypeVar
 
 from reconciler.kube.connection import Connection
-from reconciler.kube.reads import get
+from reconciler.kube.reads import Scope, get, list_objects
 from reconciler.model.objects import Obj
 
 _Answer = TypeVar("_Answer")
@@ -46,6 +46,14 @@ class View:
             return None
         namespace = namespace or self._connection.default_namespace
         return self._answer(get(self._connection.client, resource, namespace, name))
+
+    def names(self, api_version: str, kind: str, namespace: str) -> list[str]:
+        resource = self._answer(self._connection.discovery.catalog()).exact(api_version, kind)
+        if resource is None:
+            return []
+        scope = Scope(resource, namespace, metadata_only=True)
+        found = self._answer(list_objects(self._connection.client, scope))
+        return [each["metadata"]["name"] for each in found]
 
     def generated(self) -> Mapping[str, str]:
         async def stored() -> Mapping[str, str]:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -20,6 +21,7 @@ CHECKSUM_ANNOTATION = "checksum.reconciler.dev/config"
 _GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"}
 # kubectl's alphabet, which spells no words.
 _SUFFIX_LETTERS = str.maketrans("013ae", "ghkmt")
+_SUFFIX = re.compile("-[2456789bcdfghkmt]{10}")
 
 
 class Entry(NamedTuple):
@@ -37,6 +39,10 @@ def append_hashes(entries: list[Entry]) -> list[Entry]:
                 names[key] = f"{key.name}-{_digest(manifest)[:10].translate(_SUFFIX_LETTERS)}"
     problems.check()
     return [_renamed(entry, names) for entry in entries] if names else entries
+
+
+def is_hashed_from(name: str, plain: str) -> bool:
+    return name.startswith(plain) and bool(_SUFFIX.fullmatch(name, len(plain)))
 
 
 def stamp_checksums(entries: list[Entry]) -> list[Entry]:

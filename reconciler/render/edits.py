@@ -5,6 +5,7 @@ a rename in the repo cannot quietly switch one off.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -44,6 +45,14 @@ def edited(
             message = f"edits[{number}] ({edit.action} {edit.key}): {error}"
             raise ReconcilerError(message, origin) from None
     return result
+
+
+def foreseen(manifest: Manifest, edits: Sequence[Edit], namespace: str) -> Manifest:
+    """What the edits will make of one object. Their faults are reported when they really run."""
+    for edit in edits:
+        with suppress(ValueError):
+            (manifest,) = _edit_all([manifest], edit, namespace)
+    return manifest
 
 
 def _edit_all(manifests: Sequence[Manifest], edit: Edit, namespace: str) -> tuple[Manifest, ...]:

@@ -25,6 +25,9 @@ class ClusterView(Protocol):
     def get(self, api_version: str, kind: str, namespace: str, name: str) -> Obj | None:
         """A live object, or None when it or its kind does not exist."""
 
+    def names(self, api_version: str, kind: str, namespace: str) -> list[str]:
+        """Those of the live objects of a kind."""
+
     def generated(self) -> Mapping[str, str]:
         """The values that earlier passes of this app generated."""
 

@@ -70,6 +70,18 @@ def test_adoption_keeps_the_password_in_use(app, live, kubectl, audit):
     assert secret_text(live("secret/db"), "password") == OLD
 
 
+def test_adoption_finds_the_password_behind_a_hashed_name(app, kubectl):
+    kubectl.apply(secret("db-production", password="another"), namespace=app.namespace)
+    create = ("create", "secret", "generic", "db", f"--from-literal=password={OLD}")
+    kubectl(*create, "--append-hash", "-n", app.namespace)
+    source = template([secret("db", password="${P}")], P=PASSWORD)
+    source["metadata"]["annotations"] = {"reconciler.dev/append-hash": "true"}
+    app.commit(source)
+    app.sync()
+    found = kubectl.json("get", "secrets", "-l", "reconciler.dev/app", "-n", app.namespace)
+    assert [secret_text(each, "password") for each in found["items"]] == [OLD]
+
+
 def test_adoption_that_would_rotate_writes_nothing(app, kubectl, audit):
     kubectl.apply(config_map("client", {"url": f"old://{OLD}"}), namespace=app.namespace)
     app.commit(template(DATABASE, P=PASSWORD, COLOUR="red"))
@@ -110,6 +122,8 @@ def test_life_of_a_router(app, live, kubectl, audit, workload):
     }
     password = secret_text(live(f"secret/{name}-credentials"), "stats-password")
     assert_idle(app, audit)
+    (status,) = app.operate("status", "-o", "json").json["apps"]
+    assert {f"{each['kind']}/{each['name']}" for each in status["objects"]} == parts
 
     edits = [{"action": "put", "key": "spec.minReadySeconds", "value": 7}]
     commit(edits=edits)

@@ -4,6 +4,7 @@ import pytest
 
 from reconciler.model.errors import ReconcilerError
 from reconciler.render.openshift.recovery import secret_text
+from reconciler.settings.schema import Edit
 from tests.support.openshift import (
     PASSWORD,
     SandboxView,
@@ -21,8 +22,9 @@ DB = template([secret("${NAME}", password="${P}")], NAME="db", P=PASSWORD)
 
 @pytest.fixture
 def render(tmp_path, kubectl, namespace):
-    def run(files, stored=()):
-        return rendered(tmp_path, files, SandboxView(kubectl, stored), namespace=namespace)
+    def run(files, stored=(), **settings):
+        view = SandboxView(kubectl, stored)
+        return rendered(tmp_path, files, view, namespace=namespace, **settings)
 
     return run
 
@@ -192,3 +194,16 @@ def test_a_new_parameter_in_the_apps_own_text_is_drawn_with_a_warning(render, ku
 def test_a_malformed_object_is_reported_and_not_looked_up(render, broken):
     with pytest.raises(ReconcilerError, match=r"objects\[0\]: .*must be"):
         render(source_of([secret("db", p="${P}") | broken]))
+
+
+def test_adoption_looks_under_the_name_that_an_edit_gives(render, kubectl, namespace):
+    kubectl.apply(secret("orders", password=OLD), secret("db", password="x"), namespace=namespace)
+    rename = Edit(target="Secret/db", action="put", key="metadata.name", value="orders")
+    assert passwords(render({"t.yaml": DB}, edits=(rename,))) == {"orders": OLD}
+
+
+def test_adoption_refuses_to_choose_between_hashed_copies(render, kubectl, namespace):
+    copies = secret("db-td45t2m7tg", password=OLD), secret("db-f6b4tm4959", password="x")
+    kubectl.apply(*copies, namespace=namespace)
+    with pytest.raises(ReconcilerError, match="hold different values for P"):
+        render({"t.yaml": DB}, append_hash=True)

@@ -90,6 +90,10 @@ class SandboxView:
     def generated(self):
         return self.stored
 
+    def names(self, api_version, kind, namespace):
+        found = self.kubectl.json("get", kind, "-n", namespace)["items"]
+        return [each["metadata"]["name"] for each in found]
+
     def get(self, api_version, kind, namespace, name):
         prefix = "api" if api_version == "v1" else "apis"
         path = f"/{prefix}/{api_version}/namespaces/{namespace}/{kind.lower()}s/{name}"

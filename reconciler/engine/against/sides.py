@@ -44,6 +44,9 @@ class _Remembering:
     def get(self, api_version: str, kind: str, namespace: str, name: str) -> Obj | None:
         return None
 
+    def names(self, api_version: str, kind: str, namespace: str) -> list[str]:
+        return []
+
     def version(self) -> NoReturn:
         raise _ChartError
 

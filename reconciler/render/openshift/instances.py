@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from reconciler.model.errors import Problem, ReconcilerError, suggest
-from reconciler.model.fields import dig
-from reconciler.model.objects import Key, Manifest, Origin
+from reconciler.model.fields import dig, with_field
+from reconciler.model.objects import Key, Manifest, Obj, Origin
 from reconciler.model.options import Options, options_of
 from reconciler.render.interface import Request
 from reconciler.render.openshift import beside, documents
@@ -36,6 +36,12 @@ class Instance:
     @property
     def title(self) -> str:
         return documents.title(self.document)
+
+    def placed(self, body: Obj) -> Manifest:
+        """One of its objects, with the namespace and the settings that the document gives it."""
+        if self.namespace and not dig(body, "metadata", "namespace"):
+            body = with_field(body, ("metadata", "namespace"), self.namespace)
+        return documents.made_by(self.document, body, absent=self.state == "absent")
 
 
 class Finder:

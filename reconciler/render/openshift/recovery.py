@@ -6,7 +6,7 @@ marker is compared with the text at the same place in the live object.
 
 import base64
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,15 +35,17 @@ class Evidence:
     unreadable: dict[str, str | None] = field(default_factory=dict)
 
 
+def marked_fields(body: Obj, unknown: Mapping[str, Expression]) -> list[tuple[FieldPath, str]]:
+    return [(p, v) for p, v in leaves(body) if isinstance(v, str) and _names(v, unknown)]
+
+
 def gather(
-    objects: Iterable[Obj], live_of: Callable[[Obj], Obj | None], unknown: Mapping[str, Expression]
+    pairs: Iterable[tuple[Obj, Obj]], unknown: Mapping[str, Expression]
 ) -> dict[str, Evidence]:
+    """Each pair is an object with markers, and a live one that it will replace."""
     evidence = {name: Evidence() for name in unknown}
-    for body in objects:
-        marked = [(p, v) for p, v in leaves(body) if isinstance(v, str) and _names(v, unknown)]
-        if not marked or not (live := live_of(body)):
-            continue
-        for path, text in marked:
+    for body, live in pairs:
+        for path, text in marked_fields(body, unknown):
             held = _held(body, live, path)
             found = _extract(text, held, unknown)
             place = f"{Key.of(live)} ({format_path(path)})"

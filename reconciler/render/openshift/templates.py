@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from reconciler.model.errors import ReconcilerError
-from reconciler.model.fields import dig, format_path, with_field
+from reconciler.model.fields import dig, format_path
 from reconciler.model.objects import FieldPath, Manifest
 from reconciler.render.interface import Rendered, Request
 from reconciler.render.openshift import documents
@@ -71,11 +71,8 @@ def _finished(manifest: Manifest, place: FieldPath, instance: Instance) -> Manif
         raise ValueError(f"{format_path(place)}: a Template cannot hold a ProcessTemplate")
     if instance.state == "absent" and documents.is_instruction(manifest, "Router"):
         body = manifest.body  # Its spec says which account to remove.
-    if instance.namespace and not dig(body, "metadata", "namespace"):
-        body = with_field(body, ("metadata", "namespace"), instance.namespace)
-    made = documents.made_by(instance.document, body, absent=instance.state == "absent")
     return replace(
-        made,
+        instance.placed(body),
         secret_paths=tuple(p for p in manifest.secret_paths if dig(body, *p) is not None),
         volatile_paths=tuple(p for p in manifest.volatile_paths if dig(body, *p) is not None),
     )

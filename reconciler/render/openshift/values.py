@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from functools import cache
+from itertools import chain
 
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.objects import Obj
@@ -11,8 +11,10 @@ from reconciler.render.openshift import documents, recovery
 from reconciler.render.openshift.expression import Expression, parse_expression
 from reconciler.render.openshift.generated import Ledger, storage_key
 from reconciler.render.openshift.instances import Instance
+from reconciler.render.openshift.predecessors import Predecessors
 from reconciler.render.openshift.substitution import check_growth, references
 from reconciler.render.openshift.template import Parameter, identity
+from reconciler.render.shape import check_shape
 
 
 def fixed_values(instance: Instance) -> tuple[dict[str, str], dict[str, Expression]]:
@@ -61,7 +63,7 @@ class Generator:
         self._instance, self._request, self._ledger = instance, request, ledger
         self._unique = unique
         self._namespace = instance.namespace or documents.default_namespace(request)
-        self._get = cache(request.view.get) if request.view else None
+        self._live = Predecessors(request.view, request.app) if request.view else None
 
     def settle(self, values: dict[str, str], expressions: dict[str, Expression]) -> dict[str, str]:
         """Leaves out what an absent instance never had. Raises ValueError."""
@@ -119,10 +121,11 @@ class Generator:
     ) -> dict[str, recovery.Evidence]:
         """Adds to `found`. One value may reveal another, or an object's name, so this repeats."""
         template = self._instance.template
-        while self._get and (unknown := {n: e for n, e in expressions.items() if n not in found}):
+        while self._live and (unknown := {n: e for n, e in expressions.items() if n not in found}):
             marked = values | found | {name: recovery.marker(name) for name in unknown}
             objects = (template.body(place, marked) for place in template.objects)
-            evidence = recovery.gather(objects, self._live, unknown)
+            holders = (body for body in objects if recovery.marked_fields(body, unknown))
+            evidence = recovery.gather(chain.from_iterable(map(self._with_live, holders)), unknown)
             agreed = {
                 name: next(iter(each.places_by_value))
                 for name, each in evidence.items()
@@ -133,12 +136,12 @@ class Generator:
             found |= agreed
         return {}
 
-    def _live(self, body: Obj) -> Obj | None:
-        metadata = {"name": "", "namespace": self._namespace} | identity(body)["metadata"]
-        address = body.get("apiVersion"), body.get("kind"), metadata["namespace"], metadata["name"]
-        # A malformed object is reported later, and one whose name is unknown cannot be looked up.
-        usable = all(isinstance(p, str) and p and not recovery.has_marker(p) for p in address)
-        return self._get(*address) if self._get and usable else None
+    def _with_live(self, body: Obj) -> list[tuple[Obj, Obj]]:
+        try:
+            check_shape(body, self._instance.document.origin)
+        except ReconcilerError:
+            return []  # It is reported later, with its place in the Template.
+        return self._live.of(self._instance.placed(body)) if self._live else []
 
     def _check_nothing_is_lost(self, name: str, evidence: recovery.Evidence) -> None:
         remedy = f"Give {name} the value that is in use. {_how_to_give(self._instance)}"

@@ -274,3 +274,13 @@ def test_stats_password_is_stored_or_recovered(render, kubectl, namespace):
     workload["spec"]["template"]["spec"]["containers"][0]["env"] = literal
     kubectl.apply(workload)
     assert password() == "dummy2"
+
+
+def test_stats_password_is_recovered_from_a_renamed_workload(render, kubectl, namespace):
+    renamed = router(edits=[{"action": "put", "key": "metadata.name", "value": "old"}])
+    workload = by_name(render(renamed, namespace=namespace))["Deployment/old"]
+    literal = [{"name": "STATS_PASSWORD", "value": "dummy3"}]
+    workload["spec"]["template"]["spec"]["containers"][0]["env"] = literal
+    kubectl.apply(workload)
+    result = render(renamed, namespace=namespace, view=SandboxView(kubectl))
+    assert list(result.generated.values()) == ["dummy3"]

@@ -14,7 +14,7 @@ from reconciler.render.openshift.generated import Ledger
 from reconciler.render.problems import Problems
 from reconciler.render.router.certificate import certificate_of, pem_text
 from reconciler.render.router.objects import WORKLOADS, Router, every_possible_part, objects_of
-from reconciler.render.router.password import literal_variables, stats_password
+from reconciler.render.router.password import LiveRouter, literal_variables, stats_password
 from reconciler.render.router.spec import RouterSpec, check
 
 _ANNOTATIONS = ("metadata", "annotations")
@@ -64,14 +64,16 @@ def _parts(
 
     spec, f5 = router.spec, router.spec.externalHost
     check(spec)
+    edits = [replace(edit, target=edit.target or spec.workload) for edit in spec.edits]
+    live = LiveRouter(router, document, request, edits)
     router = replace(
         router,
         certificate=certificate_of(spec, read),
         f5_key=pem_text("privateKeyFile", f5.privateKeyFile, read)
         if f5 and f5.privateKeyFile
         else None,
-        stats_password=stats_password(router, request.view, ledger),
-        to_blank=literal_variables(router, request.view),
+        stats_password=stats_password(router, live, ledger),
+        to_blank=literal_variables(router, live),
     )
     ledger.repeatable &= not router.to_blank
     hidden = [router.stats_password, router.f5_key, f5 and f5.password]
@@ -82,7 +84,6 @@ def _parts(
         documents.made_by(document, _reloaded(body) if rolls else body, absent=False)
         for body in objects_of(router)
     ]
-    edits = [replace(edit, target=edit.target or spec.workload) for edit in spec.edits]
     return edited(made, edits, router.namespace, document.origin)
 
 

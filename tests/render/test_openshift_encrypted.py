@@ -77,5 +77,23 @@ def test_whole_files_are_decrypted_and_count_as_secrets(tmp_path, render_tools, 
 def test_ciphertext_is_never_taken_for_a_value(tmp_path, render_tools):
     repo = tmp_path / "repo"
     write(repo, PLAIN | FILES)
+    key = with_sops(tmp_path, [repo / "t.env"], "dotenv")
+    values = (repo / "t.env").read_text().partition("sops_")[0]
     with pytest.raises(ReconcilerError, match="Encrypt it whole"):
-        rendered(repo, {}, **with_sops(tmp_path, [repo / "t.env"], "dotenv"))
+        rendered(repo, {"t.env": values}, **key)
+
+
+def test_a_sops_dotenv_file_is_decrypted_with_age_alone(tmp_path, render_tools):
+    repo = tmp_path / "repo"
+    write(repo, PLAIN | FILES | {"t.env": '# A note\nexport TOKEN="a=b #c"\nPIN=12\n'})
+    key = with_sops(tmp_path, [repo / "t.env"], "dotenv")
+    text = (repo / "t.env").read_text()
+    # sops would fail on this source's date, if it saw it.
+    other = "sops_pgp__list_0__map_created_at=never\n"
+    for variant in (text, "\ufeff" + text.replace("\n", "\r\n"), text + other):
+        result = rendered(repo, {"t.env": variant}, **key)
+        (made,) = [each for each in result.manifests if each.body["kind"] == "ConfigMap"]
+        assert made.body["data"] == {"url": "x?a=b #c", "pin": "p12", "a": "b"}
+        assert set(made.secret_paths) == {("data", "url"), ("data", "pin")}
+    with pytest.raises(ReconcilerError, match=r"t\.env.*not for an age key"):
+        rendered(repo, {"t.env": text.replace("sops_age__", "sops_pgp__")}, **key)

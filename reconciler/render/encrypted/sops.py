@@ -15,6 +15,10 @@ from reconciler.settings.schema import App
 
 _BLOCK = re.compile(r"^sops:.*\n(?:[ \t].*\n|\r?\n)*", re.MULTILINE)
 _KEPT = re.compile(r"age|lastmodified|mac\w*|version|shamir_threshold|(?:un)?encrypted_\w+")
+# In a dotenv file the same section is flattened, one line to a value.
+_KEPT_LINE = re.compile(
+    rf"sops_(?:key_groups__list_\d+__map_)?(?:age__list_\d+__map_[a-z]+|{_KEPT.pattern})="
+)
 _KEY_VARIABLES = ("SOPS_AGE_KEY", "SOPS_AGE_KEY_FILE")
 
 
@@ -28,10 +32,31 @@ def decrypt(text: str, file: str, app: App) -> bytes:
     origin = Origin(file)
     documents = read_documents(text, file)
     form = "json" if text.lstrip().startswith("{") else "yaml"
+    return _run(_age_only(text, documents, form, origin), form, app, origin)
+
+
+def is_dotenv(text: str) -> bool:
+    return bool(re.search(r"^sops_mac=ENC\[", text, re.MULTILINE))
+
+
+def decrypt_dotenv(text: str, file: str, app: App) -> bytes:
+    """Without the file's other key sources, as for the other formats."""
+    lines = re.split(r"\r?\n", text)
+    kept = [line for line in lines if not line.startswith("sops_") or _KEPT_LINE.match(line)]
+    if not any(re.match(r"sops_\w*age__list_", line) for line in kept):
+        raise _not_for_age(Origin(file))
+    return _run("\n".join(kept), "dotenv", app, Origin(file))
+
+
+def _not_for_age(origin: Origin) -> ReconcilerError:
+    remedy = "Add an age recipient with `sops updatekeys`."
+    return ReconcilerError("encrypted with SOPS, but not for an age key", origin, remedy=remedy)
+
+
+def _run(text: str, form: str, app: App, origin: Origin) -> bytes:
     args = ["decrypt", "--input-type", form, "--output-type", form, "/dev/stdin"]
-    stdin = _age_only(text, documents, form, origin).encode()
     try:
-        return programs.run("sops", args, stdin=stdin, env=_key(app, origin), origin=origin)
+        return programs.run("sops", args, stdin=text.encode(), env=_key(app, origin), origin=origin)
     except programs.ProgramFailed as failure:
         raise ReconcilerError(_reason(failure.stderr), origin) from None
 
@@ -57,8 +82,7 @@ def _age_only(text: str, documents: list[Document], form: str, origin: Origin) -
         raise ReconcilerError("only some documents are encrypted with SOPS", origin, remedy=remedy)
     metadata = _age_sources(documents[0].value["sops"])
     if not metadata.get("age") and not any(metadata.get("key_groups", ())):
-        remedy = "Add an age recipient with `sops updatekeys`."
-        raise ReconcilerError("encrypted with SOPS, but not for an age key", origin, remedy=remedy)
+        raise _not_for_age(origin)
     if form == "json":
         text = json.dumps(documents[0].value | {"sops": metadata})
     else:

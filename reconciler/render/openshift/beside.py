@@ -62,6 +62,7 @@ def written_at(document: Manifest, path: FieldPath, request: Request) -> tuple[O
 
 
 def _decrypted(text: str, name: str, app: App) -> str:
+    from reconciler.render.encrypted import sops
     from reconciler.render.encrypted.documents import read_encrypted, revealed
     from reconciler.render.encrypted.vault import Vault, is_vault
 
@@ -71,13 +72,14 @@ def _decrypted(text: str, name: str, app: App) -> str:
             plain = Vault(app.vault_password_file).decrypt(text).encode()
         except ValueError as error:
             raise ReconcilerError(str(error), Origin(name)) from None
+    elif sops.is_dotenv(text):
+        plain = sops.decrypt_dotenv(text, name, app)
     elif text.lstrip().startswith("{"):
         # sops wraps a file of no format that it knows in JSON.
         wrapped = revealed(dig(read_encrypted(text, name, app)[0].value, "data"))
         plain = wrapped.encode() if isinstance(wrapped, str) else None
     if plain is None or may_be_encrypted(plain):
-        sops = "sops encrypt --input-type binary --output-type binary"
-        remedy = f"Encrypt it whole, with ansible-vault or `{sops}`."
+        remedy = "Encrypt it whole, with `ansible-vault encrypt` or `sops encrypt`."
         raise ReconcilerError("only parts of it are encrypted", Origin(name), remedy=remedy)
     return decode(plain, name)
 

@@ -8,6 +8,7 @@ import sys
 import click
 
 from reconciler.cli import exit_codes
+from reconciler.cli.pipes import outlive_readers
 
 # Each command's module under reconciler.cli, in the order that --help shows.
 _COMMANDS = {
@@ -63,6 +64,7 @@ def run_command(command: click.Command, args: list[str] | None = None) -> int:
     """Exit code 1 means "changes found" to scripts, so no failure may end with it."""
     from reconciler.model.errors import ReconcilerError
 
+    outlive_readers()
     try:
         return int(command.main(args, standalone_mode=False) or exit_codes.OK)
     except click.ClickException as error:

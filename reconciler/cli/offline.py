@@ -48,10 +48,17 @@ def validate(kube_version: str | None, output: str, verbose: int, **flags: Any) 
     from reconciler.cli.configure import configure
     from reconciler.cli.output import say, say_json
     from reconciler.cli.renders import findings_of
+    from reconciler.model.errors import ReconcilerError
     from reconciler.report.as_json import problem_json
     from reconciler.report.text import problem_line
 
-    errors, warnings, checked = findings_of(configure(Flags(**flags), dry_run=True), kube_version)
+    try:
+        setup = configure(Flags(**flags), dry_run=True)
+        errors, warnings, checked = findings_of(setup, kube_version)
+    except ReconcilerError as error:
+        if output != "json":
+            raise
+        errors, warnings, checked = list(error.problems), [], 0
     if output == "json":
         findings = {"errors": errors, "warnings": warnings}
         say_json(

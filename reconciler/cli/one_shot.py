@@ -1,6 +1,8 @@
 """One pass over the chosen apps, printed, with its exit code."""
 
+import contextlib
 import gc
+from collections.abc import Iterator
 
 from reconciler.cli import exit_codes
 from reconciler.cli.configure import configure
@@ -11,13 +13,17 @@ from reconciler.cli.session import with_fleet
 from reconciler.engine.batch import Batch
 from reconciler.engine.fleet import Fleet
 from reconciler.engine.planning import Mode
+from reconciler.model.errors import ReconcilerError
 from reconciler.model.results import Outcome, Result
 from reconciler.report.as_json import results_json
 from reconciler.report.text import results_text
+from reconciler.settings.placement import chosen_slots
 
 
 def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: int) -> int:
-    setup = configure(flags, dry_run=dry_run)
+    with _reporting_failure(output, dry_run):
+        setup = configure(flags, dry_run=dry_run)
+        chosen_slots(setup.config)  # Raises for an app that has no cluster.
     # A pass makes many containers and next to no cycles; looking for them is a fifth of its time.
     gc.set_threshold(500_000, 50, 50)
 
@@ -34,10 +40,22 @@ def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: i
 def plan_against(flags: Flags, ref: str, *, output: str, verbose: int) -> int:
     from reconciler.engine.against.results import results_against
 
-    setup = configure(flags, dry_run=True)
-    results = results_against(setup.config, ref, setup.state_dir)
+    with _reporting_failure(output, dry_run=True):
+        setup = configure(flags, dry_run=True)
+        results = results_against(setup.config, ref, setup.state_dir)
     _print(results, output, verbose)
     return exit_code(results)
+
+
+@contextlib.contextmanager
+def _reporting_failure(output: str, dry_run: bool) -> Iterator[None]:
+    """A script gets its document also when no pass began. No apps at all would read as success."""
+    try:
+        yield
+    except ReconcilerError as error:
+        if output != "text":
+            _print([Result("", dry_run=dry_run, errors=error.problems)], output, 0)
+        raise
 
 
 async def _passes(fleet: Fleet, mode: Mode, verbose: int) -> list[Result]:

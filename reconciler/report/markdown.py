@@ -12,7 +12,7 @@ from itertools import islice
 from reconciler.model.errors import Problem
 from reconciler.model.results import Action, Change, Outcome, Result
 from reconciler.report.text import approve_command
-from reconciler.report.wording import PAST, diff_lines, printable, summary, why
+from reconciler.report.wording import NOT_STARTED, PAST, diff_lines, printable, summary, why
 
 # GitHub's limit is in characters. Counting bytes holds however those are counted.
 LIMIT = 65_536
@@ -176,7 +176,8 @@ def _problem_lines(problems: Iterable[tuple[Result, Problem]], name_app: bool) -
 
 
 def _app_name(result: Result) -> str:
-    return f"{result.app} on {result.cluster}" if result.cluster else result.app
+    name = result.app or NOT_STARTED
+    return f"{name} on {result.cluster}" if result.cluster else name
 
 
 def _line(text: str) -> str:

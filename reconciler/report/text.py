@@ -7,7 +7,7 @@ from click import style
 
 from reconciler.model.errors import Problem
 from reconciler.model.results import Action, Change, Outcome, Result
-from reconciler.report.wording import PAST, diff_lines, printable, summary, why
+from reconciler.report.wording import NOT_STARTED, PAST, diff_lines, printable, summary, why
 
 _LOOK = {
     Action.CREATE: ("+", "green"),
@@ -52,7 +52,7 @@ def approve_command(result: Result) -> str:
 
 
 def _closing_line(result: Result) -> str:
-    title = style(result.app, bold=True, fg=_OUTCOME_COLOURS[result.outcome])
+    title = style(result.app or NOT_STARTED, bold=True, fg=_OUTCOME_COLOURS[result.outcome])
     revision = f" at {result.revision[:8]}" if result.revision else ""
     cluster = f" on {result.cluster}" if result.cluster else ""
     health = f"; {result.health}" if result.health else ""

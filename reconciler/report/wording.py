@@ -11,6 +11,8 @@ from reconciler.model.fields import format_path
 from reconciler.model.objects import HIDDEN, FieldPath
 from reconciler.model.results import Action, Change, Edited, FieldChange, Result
 
+# In place of an app's name, when the run failed before there was one.
+NOT_STARTED = "not started"
 PAST = {
     Action.CREATE: "created",
     Action.UPDATE: "updated",

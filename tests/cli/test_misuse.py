@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from tests.support.cli import COMMAND
+from tests.support.cli import COMMAND, reconciler
 from tests.support.objects import config_map
 
 
@@ -18,3 +18,17 @@ def test_a_closed_pipe_changes_neither_the_work_nor_the_exit_code(app, tmp_path)
     assert done.returncode == 0
     assert (tmp_path / "hosts.yaml").exists()
     app.plan(expect=0)
+
+
+def test_a_run_that_fails_early_still_prints_its_document(tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text("apps: {a: {repo: ., pth: x}}")
+
+    def run(command, output, *args):
+        return reconciler(command, "-c", config, "-o", output, *args, expect=2)
+
+    for ran in (run("sync", "json"), run("plan", "json", "--against", "main")):
+        assert ran.app["outcome"] == "failed" and "unknown key" in ran.app["errors"][0]
+    markdown = run("plan", "markdown").stdout
+    assert "unknown key" in markdown and "`not started`" in markdown
+    assert "unknown key" in run("validate", "json").json["errors"][0]["message"]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from reconciler.daemon.replicas import Replicas
 from reconciler.daemon.shift import Shift
+from reconciler.daemon.strangers import app_and_version
 from reconciler.daemon.watches import Sighting, Watches
 from reconciler.daemon.worker import Worker
 from reconciler.engine.fleet import Fleet
@@ -18,7 +19,7 @@ from reconciler.kube.errors import UnreachableError
 from reconciler.kube.mirror import Mirror
 from reconciler.kube.reads import Scope
 from reconciler.model.errors import ReconcilerError
-from reconciler.model.objects import Key, Obj
+from reconciler.model.objects import Key
 from reconciler.model.options import APP_LABEL
 from reconciler.model.tasks import cancel, wait_for
 from reconciler.record.store import RECORD_LABEL, RecordForbiddenError, explaining_refusal
@@ -164,7 +165,7 @@ class Site:
         for namespace in record_namespaces(self._hq.fleet, self.cluster):
             if namespace not in self._records:
                 scope = Scope(SECRETS, namespace, RECORD_LABEL, metadata_only=True)
-                mirror = Mirror(connection.client, scope, _app_and_version, self._record_changed)
+                mirror = Mirror(connection.client, scope, app_and_version, self._record_changed)
                 # Each pass of those apps reports a refusal; the other apps go on.
                 with contextlib.suppress(RecordForbiddenError), explaining_refusal(namespace):
                     await mirror.start()
@@ -177,8 +178,3 @@ class Site:
         instance = worker.instance if worker else None
         if worker and instance and instance.store.versions.get(key.name) != (new and new[1]):
             worker.record_moved(orders=key.name.endswith(".orders"))
-
-
-def _app_and_version(secret: Obj) -> tuple[str, str]:
-    metadata = secret["metadata"]
-    return metadata["labels"][RECORD_LABEL], metadata["resourceVersion"]

@@ -4,12 +4,15 @@ import asyncio
 from collections.abc import Iterable
 
 from reconciler.daemon.logs import log
+from reconciler.daemon.strangers import Strangers
 from reconciler.engine.fleet import Fleet
-from reconciler.engine.stocktaking import rendered_secrets
+from reconciler.engine.stocktaking import refresh_from, rendered_secrets
 from reconciler.inventory.keeper import Keeper
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.tasks import each
+from reconciler.record.store import Store
 from reconciler.report.secrets import Concealer
+from reconciler.settings.placement import chosen_clusters
 
 # A rollout changes pods many times a second. The file is rewritten at most this often, and a
 # large one less often still, so that writing it takes a small part of our time.
@@ -21,7 +24,8 @@ class Stock:
     def __init__(self, fleet: Fleet, *, writing: bool) -> None:
         self._fleet = fleet
         self._writing = writing
-        self._due = {cluster: asyncio.Event() for cluster in fleet.config.clusters}
+        self._due = {cluster: asyncio.Event() for cluster in chosen_clusters(fleet.config)}
+        self._strangers: dict[tuple[str, str], Strangers] = {}
         self._concealer = Concealer()
         self._warned: dict[str, set[Problem]] = {}
         self.keeper = Keeper(
@@ -41,6 +45,7 @@ class Stock:
             await each(self._due, self._keep_fresh, width=len(self._due))
         finally:
             await self.keeper.close()
+            await each(self._strangers.values(), Strangers.close)
 
     async def _keep_fresh(self, cluster: str) -> None:
         loop = asyncio.get_running_loop()
@@ -71,10 +76,17 @@ class Stock:
             ]
         except ReconcilerError as error:
             return await self.keeper.refresh(cluster, error, None)
-        try:
-            # The records say which values are secret, so none may be left out for being unread.
-            await each(instances, lambda instance: instance.loaded())
-        except ReconcilerError:
-            return await self.keeper.refresh(cluster, connection, None)
-        records = [instance.store.record for instance in instances if instance.store.record]
-        return await self.keeper.refresh(cluster, connection, records)
+
+        async def stores_of(namespace: str) -> list[Store]:
+            own = [one for one in instances if one.store.namespace == namespace]
+            await each(own, lambda instance: instance.loaded())
+            if (cluster, namespace) not in self._strangers:
+                self._strangers[cluster, namespace] = Strangers(
+                    connection.client, namespace, self._due[cluster].set
+                )
+            others = await self._strangers[cluster, namespace].stores(
+                {one.store.app for one in own}
+            )
+            return [*(one.store for one in own), *others]
+
+        return await refresh_from(fleet, self.keeper, cluster, connection, stores_of)

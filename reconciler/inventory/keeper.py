@@ -20,7 +20,8 @@ from reconciler.settings.schema import Inventory
 class _Cluster:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     survey: Survey | None = None
-    records: tuple[Record, ...] | None = None
+    # The records that `apps` was made from, and whether they were whole.
+    records: tuple[tuple[Record, ...], bool] | None = None
     apps: Sequence[Obj] | None = None
     members: frozenset[Key] = frozenset()
     # None until this process has listed the cluster, or has taken it from the previous file.
@@ -60,16 +61,26 @@ class Keeper:
         self._retired += before.values()
 
     async def refresh(
-        self, name: str, connection: Connection | ReconcilerError, records: Sequence[Record] | None
+        self,
+        name: str,
+        connection: Connection | ReconcilerError,
+        records: Sequence[Record] | None,
+        *,
+        whole: bool = True,
     ) -> list[Problem]:
-        """Updates one cluster's hosts, and returns every warning that now holds for it."""
+        """Updates one cluster's hosts, and returns every warning that now holds for it.
+
+        Unless the records are `whole`, an app that they lack stays as it was last known.
+        """
         await self._retire()
         cluster = self._clusters.setdefault(name, _Cluster())
         async with cluster.lock:
             try:
                 if isinstance(connection, ReconcilerError):
                     raise ReconcilerError.of(*connection.problems)
-                problems = await self._survey(cluster, connection, records)
+                problems = await self._survey(
+                    cluster, connection, tuple(records or ()), whole and records is not None
+                )
             except ReconcilerError as error:
                 cluster.reachable = False
                 await self._recall()
@@ -127,19 +138,20 @@ class Keeper:
                 await survey.close()
 
     async def _survey(
-        self, cluster: _Cluster, connection: Connection, records: Sequence[Record] | None
+        self, cluster: _Cluster, connection: Connection, records: tuple[Record, ...], whole: bool
     ) -> list[Problem]:
         if cluster.survey is None or cluster.survey.connection is not connection:
             if cluster.survey:
                 await cluster.survey.close()
             cluster.survey, cluster.version = Survey(connection, self._watch, self._changed), -1
-        apps = cluster.apps
-        if records is not None and tuple(records) != cluster.records:
-            cluster.records = tuple(records)
+        if (records, whole) != cluster.records:
             apps = [summarise(record, connection.name) for record in records]
-        elif apps is None:
-            apps = (await self._recall()).get(connection.name, Section("")).apps
-        if apps is not cluster.apps:
+            if not whole:
+                if (known := cluster.apps) is None:
+                    known = (await self._recall()).get(connection.name, Section("")).apps
+                read = {record.app for record in records}
+                apps += [app for app in known if app["name"] not in read]
+            cluster.records = records, whole
             cluster.apps, cluster.members, cluster.version = apps, member_keys(apps), -1
         return await cluster.survey.update(cluster.members)
 

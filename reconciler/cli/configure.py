@@ -13,6 +13,7 @@ import platformdirs
 
 from reconciler.cli.options import Flags
 from reconciler.model.errors import ReconcilerError, suggest
+from reconciler.settings.placement import chosen_slots
 from reconciler.settings.repo_url import check_ref, check_url
 from reconciler.settings.schema import AD_HOC, App, Cluster, Config, Git, Only, Peer
 from reconciler.source.identity import checkout_top, is_url, locate
@@ -59,6 +60,9 @@ def configure(flags: Flags, *, need_apps: bool = True, dry_run: bool = False) ->
             interval=flags.interval, listen=flags.listen, record_namespace=flags.record_namespace
         ),
     )
+    if need_apps and flags.cluster and apps and not chosen_slots(config):
+        remedy = "Check --app and --cluster against each app's `cluster`."
+        raise ReconcilerError(f"no chosen app goes to cluster {flags.cluster}", remedy=remedy)
     default_dir = os.environ.get("RECONCILER_CACHE_DIR") or platformdirs.user_cache_dir(
         "reconciler"
     )
@@ -92,6 +96,11 @@ def _clusters(config: Config, flags: Flags) -> dict[str, Cluster]:
         remedy = suggest(flags.cluster, list(clusters))
         raise ReconcilerError(f"the config has no cluster {flags.cluster!r}", remedy=remedy)
     given = _given(kubeconfig=flags.kubeconfig, context=flags.context, host=flags.server)
+    if given and flags.cluster:
+        raise click.UsageError(
+            "--cluster chooses one of the config's clusters, so it cannot go with --kubeconfig, "
+            "--context or --server."
+        )
     if given and any(app.cluster for app in config.apps.values()):
         raise click.UsageError(
             "The config names its apps' clusters, so --kubeconfig, --context and --server would "

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from reconciler.model.errors import ReconcilerError
-from reconciler.settings.schema import App, Config
+from reconciler.settings.schema import AD_HOC, App, Config
 
 
 class Slot(NamedTuple):
@@ -20,9 +20,11 @@ def clusters_of(config: Config, app: App) -> tuple[str, ...]:
     for name in ("", "default", *(config.clusters if len(config.clusters) == 1 else ())):
         if name in config.clusters:
             return (name,)
+    choices = f"one of: {', '.join(config.clusters)}."
+    if AD_HOC in config.apps:
+        raise ReconcilerError("the config has several clusters", remedy=f"Give --cluster {choices}")
     raise ReconcilerError(
-        f"app {app.name} names no cluster",
-        remedy=f"Set its cluster to one of: {', '.join(config.clusters)}.",
+        f"app {app.name} names no cluster", remedy=f"Set its cluster to {choices}"
     )
 
 

@@ -1,7 +1,10 @@
 """The command in scripts and in a hurry: closed pipes, unset variables and flags that disagree."""
 
+import json
 import os
 import subprocess
+
+import pytest
 
 from tests.support.cli import COMMAND, reconciler
 from tests.support.objects import config_map
@@ -32,3 +35,17 @@ def test_a_run_that_fails_early_still_prints_its_document(tmp_path):
     markdown = run("plan", "markdown").stdout
     assert "unknown key" in markdown and "`not started`" in markdown
     assert "unknown key" in run("validate", "json").json["errors"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("apps", "args", "message"),
+    [
+        ({}, ("inventory", "--cluster", "east", "--context", "x"), "cannot go with"),
+        ({}, ("plan", "."), "Give --cluster one of: east, west"),
+        ({"a": {"repo": ".", "cluster": "east"}}, ("sync", "--cluster", "west"), "no chosen app"),
+    ],
+)
+def test_a_choice_of_cluster_that_cannot_work(tmp_path, apps, args, message):
+    clusters = {name: {"kubeconfig": "missing"} for name in ("east", "west")}
+    (tmp_path / "config.yaml").write_text(json.dumps({"clusters": clusters, "apps": apps}))
+    assert message in reconciler(*args, "-c", "config.yaml", cwd=tmp_path, expect=2).stderr

@@ -75,6 +75,17 @@ def _given(**values: Any) -> dict[str, Any]:
 
 
 def _check(flags: Flags) -> None:
+    # A script's unset variable must not come to mean the default branch, cluster or whole repo.
+    for flag, values in {
+        "SOURCE": [flags.source],
+        "--ref": [flags.ref],
+        "--path": flags.path,
+        "--cluster": [flags.cluster],
+        "--context": [flags.context],
+        "--server": [flags.server],
+    }.items():
+        if "" in values:
+            raise click.BadParameter("is empty. Give a value, or leave it out.", param_hint=flag)
     for flag, name in (("-n", flags.namespace), ("--record-namespace", flags.record_namespace)):
         if name is not None and not _DNS_LABEL.fullmatch(name):
             raise click.BadParameter("takes lower-case letters, digits and '-'", param_hint=flag)

@@ -49,3 +49,10 @@ def test_a_choice_of_cluster_that_cannot_work(tmp_path, apps, args, message):
     clusters = {name: {"kubeconfig": "missing"} for name in ("east", "west")}
     (tmp_path / "config.yaml").write_text(json.dumps({"clusters": clusters, "apps": apps}))
     assert message in reconciler(*args, "-c", "config.yaml", cwd=tmp_path, expect=2).stderr
+
+
+@pytest.mark.parametrize("flag", ["", "--ref", "--path", "--cluster", "--context", "--server"])
+def test_an_unset_variable_is_not_taken_for_the_default(tmp_path, flag):
+    args = (tmp_path, flag, "") if flag else ("",)
+    ran = reconciler("sync", *args, "--kubeconfig", tmp_path / "missing", expect=2)
+    assert f"{flag or 'SOURCE'}: is empty" in ran.stderr

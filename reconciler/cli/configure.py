@@ -60,6 +60,10 @@ def configure(flags: Flags, *, need_apps: bool = True, dry_run: bool = False) ->
             interval=flags.interval, listen=flags.listen, record_namespace=flags.record_namespace
         ),
     )
+    if config.inventory.path:
+        from reconciler.inventory.file import format_of
+
+        format_of(config.inventory.path)  # Now, and not after the cluster has been changed.
     if need_apps and flags.cluster and apps and not chosen_slots(config):
         remedy = "Check --app and --cluster against each app's `cluster`."
         raise ReconcilerError(f"no chosen app goes to cluster {flags.cluster}", remedy=remedy)

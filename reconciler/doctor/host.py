@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reconciler.doctor.findings import Finding
-from reconciler.inventory.file import format_of
-from reconciler.model.errors import Problem, ReconcilerError
+from reconciler.model.errors import Problem
 from reconciler.settings.repo_url import SCHEME, is_url
 from reconciler.settings.schema import App, Config
 
@@ -45,10 +44,6 @@ def check_files(config: Config, state_dir: Path) -> Finding:
     if inventory := config.inventory.path:
         summary += f", and {inventory.parent} the inventory"
         errors += _unwritable(inventory.parent, "the inventory", "inventory.path")
-        try:
-            format_of(inventory)
-        except ReconcilerError as error:
-            errors += error.problems
     return Finding("files", summary, tuple(errors))
 
 

@@ -56,3 +56,10 @@ def test_an_unset_variable_is_not_taken_for_the_default(tmp_path, flag):
     args = (tmp_path, flag, "") if flag else ("",)
     ran = reconciler("sync", *args, "--kubeconfig", tmp_path / "missing", expect=2)
     assert f"{flag or 'SOURCE'}: is empty" in ran.stderr
+
+
+def test_an_inventory_that_ansible_would_not_read_stops_a_sync_before_it_writes(app, tmp_path):
+    app.commit(config_map("conf"))
+    ran = app.sync("--inventory", tmp_path / "hosts.ini", expect=2)
+    assert "Ansible would not read" in ran.app["errors"][0]
+    assert app.plan(expect=1).changes == {"create ConfigMap/conf"}

@@ -1,7 +1,6 @@
 """One pass over the chosen apps, printed, with its exit code."""
 
 import contextlib
-import gc
 from collections.abc import Iterator
 
 from reconciler.cli import exit_codes
@@ -24,8 +23,6 @@ def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: i
     with _reporting_failure(output, dry_run):
         setup = configure(flags, dry_run=dry_run)
         chosen_slots(setup.config)  # Raises for an app that has no cluster.
-    # A pass makes many containers and next to no cycles; looking for them is a fifth of its time.
-    gc.set_threshold(500_000, 50, 50)
 
     async def work(fleet: Fleet) -> int:
         results = await _passes(fleet, Mode(dry_run=dry_run, full=full), verbose)

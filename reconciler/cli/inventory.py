@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@options.config_option
 @options.inventory_option
 @click.option(
     "-o",
@@ -24,8 +23,9 @@ if TYPE_CHECKING:
     help="Print it, and write no file.",
 )
 @click.option("-n", "--namespace", help="Only this namespace.  [default: all that can be listed]")
-@options.cluster_options
-def inventory(output: Format | None, **flags: Any) -> int:
+@options.operating_options
+@options.verbose_option
+def inventory(output: Format | None, verbose: int, **flags: Any) -> int:
     """Write or print an Ansible inventory of the live pods, Services and Routes.
 
     A cluster that cannot be reached keeps its last hosts, marked stale; the exit code is then 2.
@@ -33,6 +33,9 @@ def inventory(output: Format | None, **flags: Any) -> int:
     keeper, written = gather(options.Flags(**flags), write=output is None)
     if not written:
         click.echo(keeper.content(output or "yaml"), nl=False)
+    if verbose:
+        hosts = len(keeper.document()["all"]["hosts"])
+        click.echo(f"hosts {'in the file' if written else 'printed'}: {hosts}", err=True)
     return exit_codes.FAILED if keeper.unreachable else exit_codes.OK
 
 

@@ -26,8 +26,7 @@ _CHOOSING = (
     click.option("-n", "--namespace", help="[default: the kubeconfig's]"),
     click.option("--timeout", type=options.DURATION, help="For --wait.  [default: 120s]"),
     options.output_option("text", "json", "yaml"),
-    options.config_option,
-    options.cluster_options,
+    options.operating_options,
 )
 _dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Ask the server whether it would, and change nothing."

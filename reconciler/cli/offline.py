@@ -41,6 +41,7 @@ def render(output: str, show_secrets: bool, verbose: int, **flags: Any) -> None:
 @source_options
 @_cluster_option
 @click.option("--kube-version", help="Such as 1.34.  [default: the newest known]")
+@click.option("--no-strict", is_flag=True, help="Do not fail on unknown fields.")
 @output_option("text", "json")
 @verbose_option
 def validate(kube_version: str | None, output: str, verbose: int, **flags: Any) -> int:

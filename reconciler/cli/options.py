@@ -1,5 +1,6 @@
 """The flags that commands share. Each lands in the field of that name in `Flags`."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,6 +91,12 @@ inventory_option = click.option(
     "--inventory", type=_FILE, help="The Ansible inventory to write: FILE.yaml or FILE.json."
 )
 verbose_option = click.option("-v", "--verbose", count=True, help="Say more.")
+state_dir_option = click.option(
+    "--state-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="RECONCILER_STATE_DIR",
+    help="For caches.  [default: the user's cache folder]",
+)
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 
 cluster_options = _all(
@@ -125,12 +132,7 @@ source_options = _all(
         multiple=True,
         help="Where a child app names URL, read this folder, or a mirror's URL.",
     ),
-    click.option(
-        "--state-dir",
-        type=click.Path(file_okay=False, path_type=Path),
-        envvar="RECONCILER_STATE_DIR",
-        help="For caches.  [default: the user's cache folder]",
-    ),
+    state_dir_option,
 )
 
 pass_options = _all(
@@ -145,7 +147,25 @@ pass_options = _all(
 )
 
 
-operating_options = _all(config_option, cluster_options)
+operating_options = _all(config_option, cluster_options, state_dir_option)
+
+
+def app_argument(*, required: bool) -> Callable[[Callable[..., int]], Callable[..., int]]:
+    """APP, which can also be given as `--app`, the way that `plan` and `sync` take it."""
+
+    def decorate(command: Callable[..., int]) -> Callable[..., int]:
+        @click.argument("app", required=False, metavar="APP" if required else "[APP]")
+        @click.option("--app", "by_flag", metavar="APP", help="The same as APP.")
+        @functools.wraps(command)
+        def with_app(app: str | None, by_flag: str | None, **rest: Any) -> int:
+            given = [name for name in (app, by_flag) if name is not None]
+            if len(given) > 1 or "" in given or (required and not given):
+                raise click.UsageError("Name one app, either as APP or with --app.")
+            return command(app=app or by_flag, **rest)
+
+        return with_app
+
+    return decorate
 
 
 def output_option(*formats: str) -> Callable[[_Command], _Command]:

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from reconciler.cli.options import DURATION, operating_options, yes_option
+from reconciler.cli.options import DURATION, app_argument, operating_options, yes_option
 
 
 @click.command()
-@click.argument("app", required=False)
+@app_argument(required=False)
 @click.option("--id", "shown_id", help="Approve only if exactly this set of changes is held.")
 @yes_option
 @operating_options
@@ -20,7 +20,7 @@ def approve(app: str | None, shown_id: str | None, yes: bool, **flags: Any) -> i
 
 
 @click.command()
-@click.argument("app")
+@app_argument(required=True)
 @click.option("--reason", default="", help="Shown by status, and by every pass meanwhile.")
 @click.option("--for", "seconds", type=DURATION, help="Resume by itself after this long.")
 @operating_options
@@ -32,7 +32,7 @@ def pause(app: str, reason: str, seconds: float | None, **flags: Any) -> int:
 
 
 @click.command()
-@click.argument("app")
+@app_argument(required=True)
 @operating_options
 def resume(app: str, **flags: Any) -> int:
     """End a pause or a rollback, and follow Git again."""
@@ -42,7 +42,7 @@ def resume(app: str, **flags: Any) -> int:
 
 
 @click.command()
-@click.argument("app")
+@app_argument(required=True)
 @click.argument("revision", required=False)
 @operating_options
 def rollback(app: str, revision: str | None, **flags: Any) -> int:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reconciler.cli.options import operating_options, yes_option
+from reconciler.cli.options import app_argument, operating_options, yes_option
 
 if TYPE_CHECKING:
     from reconciler.cli.operating import Found
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("app")
+@app_argument(required=True)
 @click.option("--dry-run", is_flag=True, help="Only show what would be deleted.")
 @yes_option
 @operating_options
@@ -47,7 +47,7 @@ def remove(app: str, dry_run: bool, yes: bool, **flags: Any) -> int:
 
 
 @click.command()
-@click.argument("app")
+@app_argument(required=True)
 @yes_option
 @operating_options
 def forget(app: str, yes: bool, **flags: Any) -> int:

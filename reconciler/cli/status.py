@@ -4,23 +4,25 @@ from typing import Any
 
 import click
 
-from reconciler.cli.options import operating_options, output_option, verbose_option
+from reconciler.cli.options import app_argument, operating_options, output_option, verbose_option
 
 
 @click.command()
-@click.argument("app", required=False)
+@app_argument(required=False)
 @operating_options
 @output_option("text", "json")
-def status(app: str | None, output: str, **flags: Any) -> int:
-    """Show each app's state, revision and health; for one APP, its objects too."""
+@verbose_option
+def status(app: str | None, output: str, verbose: int, **flags: Any) -> int:
+    """Show each app's state, revision and health; for one APP, or with -v, its objects too."""
     from reconciler.cli.operating import operate
     from reconciler.cli.showing import show_status
 
-    return operate(app, flags, lambda found: show_status(found, output, detailed=app is not None))
+    detailed = app is not None or verbose > 0
+    return operate(app, flags, lambda found: show_status(found, output, detailed=detailed))
 
 
 @click.command()
-@click.argument("app", required=False)
+@app_argument(required=False)
 @operating_options
 @output_option("text", "json")
 @verbose_option

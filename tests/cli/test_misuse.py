@@ -63,3 +63,20 @@ def test_an_inventory_that_ansible_would_not_read_stops_a_sync_before_it_writes(
     ran = app.sync("--inventory", tmp_path / "hosts.ini", expect=2)
     assert "Ansible would not read" in ran.app["errors"][0]
     assert app.plan(expect=1).changes == {"create ConfigMap/conf"}
+
+
+def test_the_flags_of_a_sync_work_in_its_neighbours(app):
+    app.commit(config_map("conf") | {"unheard": "of"})
+    reconciler("validate", app.repo.url, "--state-dir", app.state_dir, expect=2)
+    reconciler("validate", app.repo.url, "--state-dir", app.state_dir, "--no-strict", expect=0)
+    app.sync("--no-strict")
+
+    def run(*args, expect=0):
+        where = ("--kubeconfig", app.kubeconfig, "--state-dir", app.state_dir)
+        return reconciler(*args, *where, expect=expect)
+
+    assert run("status", "--app", app.name, "-v", "-o", "json").app["name"] == app.name
+    assert "hosts printed: 0" in run("inventory", "-n", app.namespace, "-v").stderr
+    assert "conf" in run("get", "cm", "-n", app.namespace).stdout
+    for args in (("pause",), ("pause", app.name, "--app", "other"), ("approve", "")):
+        assert "Name one app" in run(*args, expect=2).stderr

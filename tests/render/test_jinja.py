@@ -215,3 +215,20 @@ def test_a_process_template_may_name_a_jinja_file(tmp_path):
     instance = obj("ProcessTemplate", "p", api="reconciler.dev/v1", spec={"file": "t.yaml.j2"})
     files = {"t.yaml.j2": template, "p.yaml": instance}
     assert names(rendered(tmp_path, files, vars={"x": "web"})) == ["web"]
+
+
+def test_output_is_reused_until_an_input_changes(tmp_path, monkeypatch):
+    runs, run = [], templates._run
+    monkeypatch.setattr(templates, "_run", lambda job: runs.append(job) or run(job))
+    source = HEAD + "  a: {{ x }}{{ lookup('file', 'note.txt') }}\n"
+    files = {"app/reused.yaml.j2": source, "note.txt": "1"}
+
+    def value(checkout, changes, x="v"):
+        (made,) = rendered(tmp_path / checkout, files | changes, vars={"x": x}).manifests
+        return made.body["data"]["a"], len(runs)
+
+    assert value("a", {}) == value("b", {"unread.txt": "x"}) == ("v1", 1)
+    assert value("c", {"app/files/note.txt": "2"}) == ("v2", 2)
+    assert value("c", {"app/files/note.txt": "3"}) == ("v3", 3)
+    assert value("c", {"app/reused.yaml.j2": source.replace("a: {{", "a: n{{")}) == ("nv3", 4)
+    assert value("c", {}, x="w") == ("w3", 5)

@@ -21,6 +21,7 @@ from reconciler.render.encrypted.vault import is_vault
 from reconciler.render.jinja.dialect import BUILTIN, MARK_FILTER, PART_FILTER, Dialect, Tracer
 from reconciler.render.jinja.filters import b64encode
 from reconciler.render.jinja.job import Job, Outcome, Variable
+from reconciler.render.jinja.reuse import state_of
 from reconciler.render.jinja.stand_ins import stand_in
 
 _HEADER = re.compile(r"#jinja2:(.*)\r?\n")
@@ -46,6 +47,7 @@ class Session(jinja2.BaseLoader):
         self.job, self._stand_ins = job, stand_ins
         self.secrets: set[str] = set()  # Those that were used.
         self.loaded: set[str] = set()
+        self.inputs: dict[str, str] = {}  # The state of each file that was read or looked for.
         self.used: set[str] = set()  # These two are for the last template, as in Outcome.
         self.parts: set[str] = set()
         self._values: dict[str, Any] = {}
@@ -80,6 +82,7 @@ class Session(jinja2.BaseLoader):
         globals: MutableMapping[str, Any] | None = None,
     ) -> jinja2.Template:
         self.loaded.add(name)
+        self._note(name)
         source = decode(checkout.read(self.job.root, self.job.root / name), name)
         if is_vault(source) and self._stand_ins:
             raise ValueError("an encrypted template has no stand-in")
@@ -138,6 +141,10 @@ class Session(jinja2.BaseLoader):
         except jinja2.TemplateSyntaxError as error:
             raise ValueError(f"{error.message}, {place}; tag it !unsafe if it is text") from None
 
+    def _note(self, name: str) -> None:
+        if name not in self.inputs:
+            self.inputs[name] = state_of(self.job.root, name)
+
     def _opened(self, text: str) -> str:
         if not is_vault(text):
             return text
@@ -154,6 +161,7 @@ class Session(jinja2.BaseLoader):
         checkout.resolve(root, beside, name)
         for base in (beside, beside / folder, root):
             if not os.path.relpath(base / name, root).startswith("../"):
+                self._note(checkout.name_of(root, base / name))
                 path = checkout.resolve(root, base, name)
                 if os.path.lexists(path):
                     self.used.add(checkout.name_of(root, path))

@@ -20,6 +20,7 @@ from reconciler.render.encrypted.vault import Vault
 from reconciler.render.files import render_text
 from reconciler.render.interface import Rendered, Request, combine
 from reconciler.render.jinja.job import Job, Outcome
+from reconciler.render.jinja.reuse import answer_to
 from reconciler.render.jinja.stand_ins import differences
 from reconciler.render.jinja.variables import variables_of
 from reconciler.render.problems import Problems
@@ -37,7 +38,8 @@ def render_templates(paths: Sequence[Path], request: Request) -> Rendered:
     root = request.root
     files = tuple(checkout.name_of(root, path) for path in paths)
     vault = Vault(request.app.vault_password_file)
-    answer = _run(Job(root, files, variables_of(request), vault, CPU_SECONDS, MEMORY_BYTES))
+    job = Job(root, files, variables_of(request), vault, CPU_SECONDS, MEMORY_BYTES)
+    answer = answer_to(job, _run)
     parts = [Rendered(secrets=telling(answer["secrets"]))]
     outcomes = {file: Outcome(*real) for file, (real, _) in answer["outcomes"].items()}
     helpers = _helpers(outcomes, root)

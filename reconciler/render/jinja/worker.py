@@ -40,7 +40,7 @@ def main() -> None:
             # Alone, so that nothing can excuse it and the files after it are not missed.
             outcomes = {file: (Outcome(error=message, file=file), None)}
             break
-    answer = {"outcomes": outcomes, "secrets": list(real.secrets)}
+    answer = {"outcomes": outcomes, "secrets": list(real.secrets), "inputs": real.inputs}
     sys.stdout.write(json.dumps(answer))
 
 

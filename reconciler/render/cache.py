@@ -17,10 +17,12 @@ from typing import Any, Generic, TypeVar
 import orjson
 
 from reconciler.model.objects import Hook, HookEvent, Manifest, Obj, Origin
+from reconciler.model.options import INSTRUCTION_API
 from reconciler.render.interface import Rendered
 
 MAX_DISK_BYTES = 256 * 2**20
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_SIGNS_OF_SECRETS = (b'"kind":"secret', b'"kind":"template', f'"{INSTRUCTION_API}"'.encode())
 
 T = TypeVar("T")
 
@@ -124,10 +126,13 @@ def remember(cache_dir: Path | None, digest: str, rendered: Rendered) -> None:
 
 
 def _is_private(manifest: Manifest) -> bool:
-    """A Secret may sit inside another object, such as a Template."""
-    return bool(manifest.secret_paths or manifest.volatile_paths) or (
-        b'"kind":"Secret"' in orjson.dumps(manifest.body)
-    )
+    return bool(manifest.secret_paths or manifest.volatile_paths) or may_hold_secret(manifest.body)
+
+
+def may_hold_secret(body: Obj) -> bool:
+    """Templates and instructions hold passwords too, and any of them may sit inside an object."""
+    text = orjson.dumps(body).lower()
+    return any(sign in text for sign in _SIGNS_OF_SECRETS)
 
 
 def _hook_row(hook: Hook) -> Obj:

@@ -9,12 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from reconciler.formats import yaml_reader
 from reconciler.formats.yaml_reader import Document
-from reconciler.model.options import INSTRUCTION_API
-from reconciler.render.cache import Memory, digest_of, load, store
+from reconciler.render.cache import Memory, digest_of, load, may_hold_secret, store
 from reconciler.render.interface import Request
 
 # With less to parse than this, parsing is as quick as the disk.
@@ -80,12 +77,7 @@ def _is_public(documents: list[Document]) -> bool:
             or not {"apiVersion", "kind"} <= document.value.keys()
         ):
             return False
-        text = orjson.dumps(document.value).lower()
-        if (
-            b'"kind":"secret' in text
-            or b'"kind":"template' in text
-            or f'"{INSTRUCTION_API}"'.encode() in text
-        ):
+        if may_hold_secret(document.value):
             return False
     return True
 

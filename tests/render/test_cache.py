@@ -2,7 +2,10 @@ import os
 
 import pytest
 
+from reconciler.model.objects import Manifest, Origin
 from reconciler.render import cache
+from reconciler.render.interface import Rendered
+from tests.support.openshift import config_map, instruction, secret, template
 
 
 def entries(folder):
@@ -53,3 +56,18 @@ def test_the_least_recently_used_leaves_memory():
 
 def test_the_parts_of_a_digest_do_not_run_together():
     assert cache.digest_of("ab", "c") != cache.digest_of("a", "bc")
+
+
+@pytest.mark.parametrize(
+    ("body", "files"),
+    [
+        (config_map("c", {"a": "b"}), 1),
+        (secret("db", password="dummy"), 0),
+        (instruction("Router", "edge", statsPassword="dummy"), 0),
+        (instruction("ProcessTemplate", "db", file="t.yaml", parameters={"P": "dummy"}), 0),
+        (template([], PASSWORD="dummy"), 0),
+    ],
+)
+def test_a_render_that_may_hold_a_password_stays_off_the_disk(tmp_path, body, files):
+    cache.remember(tmp_path, str(tmp_path), Rendered((Manifest(body, Origin("a.yaml")),)))
+    assert len(entries(tmp_path)) == files

@@ -207,3 +207,10 @@ def test_adoption_refuses_to_choose_between_hashed_copies(render, kubectl, names
     kubectl.apply(*copies, namespace=namespace)
     with pytest.raises(ReconcilerError, match="hold different values for P"):
         render({"t.yaml": DB}, append_hash=True)
+
+
+def test_adoption_recovers_a_value_that_a_router_takes(render, kubectl, namespace):
+    source = source_of([instruction("Router", "edge", statsPassword="${P}")])
+    assert value_of_p(render(source)) != OLD
+    kubectl.apply(secret("edge-credentials", **{"stats-password": OLD}), namespace=namespace)
+    assert value_of_p(render(source)) == OLD

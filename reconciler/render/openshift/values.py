@@ -141,7 +141,12 @@ class Generator:
             check_shape(body, self._instance.document.origin)
         except ReconcilerError:
             return []  # It is reported later, with its place in the Template.
-        return self._live.of(self._instance.placed(body)) if self._live else []
+        manifest = self._instance.placed(body)
+        if documents.is_instruction(manifest, "Router"):
+            from reconciler.render.router.expand import as_it_runs
+
+            return [(manifest.body, as_it_runs(manifest, self._request))]
+        return self._live.of(manifest) if self._live else []
 
     def _check_nothing_is_lost(self, name: str, evidence: recovery.Evidence) -> None:
         remedy = f"Give {name} the value that is in use. {_how_to_give(self._instance)}"

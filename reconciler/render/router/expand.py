@@ -14,8 +14,14 @@ from reconciler.render.openshift.generated import Ledger
 from reconciler.render.problems import Problems
 from reconciler.render.router.certificate import certificate_of, pem_text
 from reconciler.render.router.objects import WORKLOADS, Router, every_possible_part, objects_of
-from reconciler.render.router.password import LiveRouter, literal_variables, stats_password
+from reconciler.render.router.password import (
+    LiveRouter,
+    literal_variables,
+    password_in_use,
+    stats_password,
+)
 from reconciler.render.router.spec import RouterSpec, check
+from reconciler.settings.schema import Edit
 
 _ANNOTATIONS = ("metadata", "annotations")
 _POD_ACCOUNT = ("spec", "template", "spec", "serviceAccountName")
@@ -49,6 +55,17 @@ def _router(document: Manifest, request: Request) -> Router:
     return Router(name, documents.namespace_of(document, request), spec)
 
 
+def as_it_runs(document: Manifest, request: Request) -> Obj:
+    """The document with no setting but the live router's stats password. Raises ValueError."""
+    router = _router(document, request)
+    live = LiveRouter(router, document, request, _edits(router.spec))
+    return {**document.body, "spec": {"statsPassword": password_in_use(router, live)}}
+
+
+def _edits(spec: RouterSpec) -> list[Edit]:
+    return [replace(edit, target=edit.target or spec.workload) for edit in spec.edits]
+
+
 def _removals(router: Router, document: Manifest) -> Iterator[Manifest]:
     for body in every_possible_part(router):
         # Every pod of the namespace that names no account runs as this one.
@@ -64,7 +81,7 @@ def _parts(
 
     spec, f5 = router.spec, router.spec.externalHost
     check(spec)
-    edits = [replace(edit, target=edit.target or spec.workload) for edit in spec.edits]
+    edits = _edits(spec)
     live = LiveRouter(router, document, request, edits)
     router = replace(
         router,

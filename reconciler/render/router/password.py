@@ -46,7 +46,9 @@ def stats_password(router: Router, live: LiveRouter, ledger: Ledger) -> str:
         ledger.supersede(key, given, any_holder=False)
         return given
     password = (
-        ledger.stored.get(key) or _in_use(router, live) or parse_expression(r"[\a]{24}").draw()
+        ledger.stored.get(key)
+        or password_in_use(router, live)
+        or parse_expression(r"[\a]{24}").draw()
     )
     ledger.keep(key, password)
     return password
@@ -58,7 +60,7 @@ def literal_variables(router: Router, live: LiveRouter) -> frozenset[str]:
     return frozenset(n for n, each in variables if n.endswith("_PASSWORD") and each.get("value"))
 
 
-def _in_use(router: Router, live: LiveRouter) -> str | None:
+def password_in_use(router: Router, live: LiveRouter) -> str | None:
     for kind in sorted(WORKLOADS, key=lambda kind: kind != router.spec.workload):
         workload = live.part(kind, router.name)
         variables = _variables(workload)

@@ -65,10 +65,17 @@ def findings_of(setup: Setup, version: str | None) -> tuple[list[Problem], list[
             for app, root, rendered in offline_renders(setup, [slot]):
                 settings = replace(app.validate, version=version or app.validate.version)
                 found = validate(rendered.manifests, settings, lines_under(root), app.defaults())
-                errors += found.errors
-                warnings += found.warnings
+                errors += _without_secrets(found.errors, rendered)
+                warnings += _without_secrets(found.warnings, rendered)
                 checked += found.checked
                 errors += state_problems(rendered.manifests, app.defaults())
         except ReconcilerError as error:
             errors += error.problems
     return list(dict.fromkeys(errors)), list(dict.fromkeys(warnings)), checked
+
+
+def _without_secrets(problems: tuple[Problem, ...], rendered: Rendered) -> tuple[Problem, ...]:
+    """A finding quotes no value, but it names keys, and a template can make one of a secret."""
+    from reconciler.render.secret_fields import scrubbed
+
+    return problems and scrubbed(ReconcilerError.of(*problems), rendered.secrets).problems

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from reconciler.render.openshift.recovery import secret_text
-from tests.support.cli import App, documents
+from tests.support.cli import App, documents, reconciler
 from tests.support.openshift import PASSWORD, certificate, config_map, instruction, secret, template
 from tests.support.paths import CORPUS, needs_corpus
 
@@ -162,3 +162,11 @@ def test_adopting_a_router_moves_its_password_into_a_secret(app, live, kubectl):
     assert secret_text(live(f"secret/{name}-credentials"), "stats-password") == OLD
     assert OLD not in str(live(f"deployment/{name}")["spec"])
     assert not app.sync().changes
+
+
+def test_validate_hides_a_secret_that_became_a_key(tmp_path):
+    broken = config_map("c", {}) | {"${P}": 1}
+    (tmp_path / "t.yaml").write_text(documents(template([broken], P={"from": "dummy[a-z]{9}"})))
+    ran = reconciler("validate", tmp_path, "--state-dir", tmp_path / ".state", expect=2)
+    assert "(hidden): unknown field" in ran.output
+    assert "dummy" not in ran.output

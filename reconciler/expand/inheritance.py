@@ -50,7 +50,7 @@ def child_of(parent: App, root: App, key: Key, draft: Draft) -> App:
         sops_age_key_file=own.sops_age_key_file or root.sops_age_key_file,
         adopt=root.adopt,
         approval="manual" if "manual" in (own.approval, parent.approval) else "automatic",
-        windows=tuple(dict.fromkeys((*root.windows, *own.windows))),
+        windows=tuple(dict.fromkeys((*parent.windows, *own.windows))),
         self_heal=own.self_heal and root.self_heal,
         prune=own.prune and root.prune,
         wait=own.wait and root.wait,

@@ -16,6 +16,7 @@ from reconciler.model.objects import CRD, Key, Manifest, Obj
 from reconciler.render.interface import Rendered, Request
 from reconciler.render.problems import Problems
 from reconciler.settings.cron import cron_times
+from reconciler.settings.imposed import ImposedWindow
 from reconciler.settings.schema import Window
 
 IN_CLUSTER = {"server": "https://kubernetes.default.svc", "name": "in-cluster"}
@@ -135,10 +136,10 @@ class Project:
                 if window.get(field)
             ]
             if hits and (all if window.get("andOperator") else any)(hits):
-                found.append(self._window(window))
+                found.append(self._window(window, f"{self.name}/{namespace}/{application}"))
         return tuple(found)
 
-    def _window(self, window: Obj) -> Window:
+    def _window(self, window: Obj, by: str) -> Window:
         schedule, duration, kind = (
             required(window, f, within="syncWindows") for f in ("schedule", "duration", "kind")
         )
@@ -149,4 +150,4 @@ class Project:
         except (KeyError, OSError, ValueError):
             message = f"a sync window of the project {self.name} has a bad schedule or timeZone"
             raise ReconcilerError(message) from None
-        return Window(schedule, parse_duration(duration), kind, zone)
+        return ImposedWindow(schedule, parse_duration(duration), kind, zone, by)

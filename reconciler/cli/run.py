@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from reconciler.cli.options import DURATION, Flags, pass_options
+from reconciler.cli.start_up import prepare_long_run
 
 if TYPE_CHECKING:
     from reconciler.settings.schema import Config
@@ -33,4 +34,5 @@ def run(dry_run: bool, verbose: int, **flags: Any) -> None:
 
     setup = configure(Flags(**flags), dry_run=dry_run)
     set_up_logging(verbose=verbose > 0)
+    prepare_long_run()
     run_to_end(serve())

@@ -1,4 +1,4 @@
-"""Savings for a one-shot pass, which is mostly start-up. They must come before its imports."""
+"""Sets the interpreter up for a one-shot pass, which is mostly start-up, or for the daemon."""
 
 import gc
 import importlib
@@ -8,9 +8,15 @@ _TRUST = "SSL_CERT_FILE"
 
 
 def prepare_short_run() -> None:
-    # A pass makes many containers and next to no cycles; looking for them is a fifth of its time.
+    """Before the imports. A pass makes next to no cycles; looking for them is a fifth of it."""
     gc.set_threshold(500_000, 50, 50)
     _import_aiohttp()
+
+
+def prepare_long_run() -> None:
+    """After the imports: what they made lives for ever, and need not be searched for cycles."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 def _import_aiohttp() -> None:

@@ -134,7 +134,9 @@ class Instance:
     async def _resolve(self, wish: Wish, earlier: tuple[Manifest, ...]) -> Wish:
         def against(catalog: Catalog) -> Wish:
             manifests, defaults = wish.rendered.manifests, self.app.defaults()
-            desired = resolve(manifests, catalog, defaults, self.source.namespace, earlier)
+            alike = next((w.desired for w in self._wishes if w.catalog is catalog), Desired())
+            before = alike.targets.values()
+            desired = resolve(manifests, catalog, defaults, self.source.namespace, earlier, before)
             return replace(wish, desired=desired, catalog=catalog)
 
         discovery = self.connection.discovery

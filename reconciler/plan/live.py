@@ -85,7 +85,9 @@ class Live:
 
         async def of_kind(keys: list[Key]) -> Mapping[Key, Seen]:
             listed = await self.marked(wanted[keys[0]], frozenset(key.namespace for key in keys))
-            return listed if and_beside else {key: listed[key] for key in keys if key in listed}
+            return (
+                listed if and_beside else {key: seen for key in keys if (seen := listed.get(key))}
+            )
 
         kinds = await each(grouped(wanted, lambda key: key[:2]).values(), of_kind)
         return {key: seen for kind in kinds for key, seen in kind.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from reconciler.kube.discovery import Catalog, Resource
+from reconciler.kube.discovery import Catalog, Resource, is_built_in
 from reconciler.model.digests import digest
 from reconciler.model.errors import Problem, ReconcilerError, suggest
 from reconciler.model.fields import dig, with_field, without_field
@@ -85,14 +85,22 @@ def resolve(
     defaults: Options,
     namespace: str,
     earlier: Iterable[Manifest] = (),
+    before: Iterable[Target] = (),
 ) -> Desired:
-    """`earlier` are objects of other apps that will be applied first, and may define kinds."""
+    """`earlier` are objects of other apps that will be applied first, and may define kinds.
+
+    Targets from `before`, which had the same catalog and settings, serve unchanged manifests.
+    """
+    known = {id(t.manifest.body): t for t in before if is_built_in(t.key.group)}
     manifests = list(manifests)
     defined = _defined_kinds([*earlier, *manifests])
     targets: list[Target] = []
     problems: list[Problem] = []
     for manifest in manifests:
         if is_selection(manifest.body):
+            continue
+        if (same := known.get(id(manifest.body))) and same.manifest == manifest:
+            targets.append(same)
             continue
         try:
             options = options_of(manifest, defaults)

@@ -26,8 +26,15 @@ def resolve(root: Path, base: Path, relative: str | Path) -> Path:
 
 
 def read(root: Path, path: Path) -> bytes:
-    real = _inside(root, path)
-    origin = Origin(name_of(root, path))
+    return _read(_inside(root, path), Origin(name_of(root, path)))
+
+
+def read_walked(root: Path, path: Path) -> bytes:
+    """For a file in a folder that has been resolved, which spares a look at each of its parents."""
+    return read(root, path) if path.is_symlink() else _read(path, Origin(name_of(root, path)))
+
+
+def _read(real: Path, origin: Origin) -> bytes:
     try:
         # Without O_NONBLOCK, opening a named pipe would wait for a writer.
         descriptor = os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)

@@ -1,22 +1,11 @@
-"""Renders one YAML, JSON or Jinja file, encrypted or not."""
+"""Renders one YAML or JSON text, encrypted or not."""
 
-from pathlib import Path
 
 from reconciler.formats.text import decode
 from reconciler.formats.yaml_reader import Memo, read_documents
-from reconciler.render import checkout
-from reconciler.render.interface import Rendered, Request
+from reconciler.render.interface import Rendered
 from reconciler.render.plain import manifests_of
 from reconciler.settings.schema import App
-
-
-def render_file(path: Path, request: Request, memo: Memo | None = None) -> Rendered:
-    name = checkout.name_of(request.root, path)
-    if name.lower().endswith(".j2"):
-        from reconciler.render.jinja.templates import render_templates
-
-        return render_templates([path], request)
-    return render_text(checkout.read(request.root, path), name, request.app, memo)
 
 
 def render_text(data: bytes | str, file: str, app: App, memo: Memo | None = None) -> Rendered:

@@ -10,7 +10,7 @@ from reconciler.formats.yaml_reader import gc_paused
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Origin
 from reconciler.render import checkout
-from reconciler.render.files import render_file
+from reconciler.render.files import render_text
 from reconciler.render.helm import renderer as helm
 from reconciler.render.interface import Rendered, Renderer, Request, combine
 from reconciler.render.kustomize import renderer as kustomize
@@ -69,7 +69,11 @@ def _render_files(paths: list[Path], request: Request, problems: Problems) -> li
     count = 0
     for path in paths:
         with problems:
-            parts.append(render_file(path, request, cache))
+            data, name = (
+                checkout.read_walked(request.root, path),
+                checkout.name_of(request.root, path),
+            )
+            parts.append(render_text(data, name, request.app, cache))
             count += len(parts[-1].manifests)
         if count > limits.MAX_OBJECTS:
             origin = Origin(checkout.name_of(request.root, path))

@@ -29,6 +29,9 @@ class Limit(Protocol):
 
     def check(self, rendered: Rendered, request: Request) -> None: ...
 
+    def may_read(self, key: Key) -> bool:
+        """Whether a chart may look the object up. A kind with no namespace has none in its key."""
+
 
 @dataclass(frozen=True)
 class Draft:

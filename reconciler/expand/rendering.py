@@ -8,6 +8,7 @@ from reconciler.expand import kinds
 from reconciler.expand.argocd import marks as argocd_marks
 from reconciler.expand.flux import marks as flux_marks
 from reconciler.expand.itself import handed_over
+from reconciler.expand.limited_view import LimitedView
 from reconciler.expand.recipe import Sealed
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.options import INSTRUCTION_API
@@ -56,6 +57,8 @@ def _child(request: Request, sealed: Sealed, sources: Sources) -> Rendered:
     app, secrets = request.app, sealed.secrets
     if secrets:  # They may be in a patch or a parameter, which no renderer knows to be secret.
         request = replace(request, cache_dir=None)
+    if sealed.limits and request.view:
+        request = replace(request, view=LimitedView(request.view, sealed.limits))
     with ExitStack() as checkouts:
         others: dict[object, Path] = {}
 

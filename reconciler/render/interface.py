@@ -32,7 +32,10 @@ class ClusterView(Protocol):
         """The values that earlier passes of this app generated."""
 
     def kubeconfig(self) -> Obj:
-        """A self-contained kubeconfig with current credentials, for a tool that must connect."""
+        """A self-contained kubeconfig with current credentials, for a tool that must connect.
+
+        Empty where the render may not be given them.
+        """
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 import json
 
 from tests.expand import definitions as d
+from tests.support import charts
 from tests.support.cli import reconciler
-from tests.support.objects import config_map
+from tests.support.objects import config_map, secret
 
 ALWAYS = {"schedule": "* * * * *", "duration": "1h"}
 HARDLY_EVER = {"schedule": "0 0 29 2 *", "duration": "1s"}
@@ -38,3 +39,23 @@ def test_a_window_binds_the_apps_below_and_opens_no_other(family, tmp_path):
     where = ("--kubeconfig", family.app.kubeconfig, "--state-dir", family.app.state_dir)
     ran = reconciler("plan", "-c", config, *where, "-o", "json", expect=None)
     assert ran.changes == {"held ConfigMap/open", "held ConfigMap/below"}
+
+
+def test_a_chart_looks_up_nothing_outside_its_project(family, kubectl):
+    home, other = family.namespace, f"{family.namespace}-other"
+    kubectl("create", "namespace", other)
+    for namespace in (home, other):
+        kubectl.apply(secret("login", password="hunter22"), namespace=namespace)
+    asked = {
+        "own": f'"Secret" "{home}" "login"',
+        "others": f'"Secret" "{other}" "login"',
+        "listed": f'"Secret" "{other}" ""',
+        "namespace": f'"Namespace" "{home}" "{other}"',
+    }
+    data = "\n".join(f'{k}: "{{{{ not (empty (lookup "v1" {v})) }}}}"' for k, v in asked.items())
+    application = d.application("shop", family.url, home, project="team")
+    chart = charts.chart(folder="shop/", a=charts.config_map("seen", data))
+    family.commit({"root/a.yaml": [project("team", home), application], **chart})
+    family.sync()
+    seen = kubectl.json("get", "configmap", "seen", "-n", home)["data"]
+    assert seen == dict.fromkeys(asked, "false") | {"own": "true"}

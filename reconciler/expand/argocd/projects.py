@@ -106,6 +106,18 @@ class Project:
     def _check_object(self, manifest: Manifest, namespace: str) -> None:
         """`namespace` is empty for a kind that has none."""
         key = Key.of(manifest.body)
+        if not self._allows_kind(key, namespace):
+            message = f"is not allowed by the project {self.name}"
+            raise ReconcilerError(message, manifest.origin, key)
+        if namespace and not self.allows_namespace(namespace):
+            message = f"is in a namespace that the project {self.name} does not allow"
+            raise ReconcilerError(message, manifest.origin, key)
+
+    def may_read(self, key: Key) -> bool:
+        in_reach = not key.namespace or self.allows_namespace(key.namespace)
+        return in_reach and self._allows_kind(key, key.namespace)
+
+    def _allows_kind(self, key: Key, namespace: str) -> bool:
         scope = "namespace" if namespace else "cluster"
         allowed, denied = (self.spec.get(f"{scope}Resource{c}list") for c in ("White", "Black"))
 
@@ -117,13 +129,7 @@ class Project:
                 for rule in rules or ()
             )
 
-        if named(denied) or not (named(allowed) or (namespace and not allowed)):
-            raise ReconcilerError(
-                f"is not allowed by the project {self.name}", manifest.origin, key
-            )
-        if namespace and not self.allows_namespace(namespace):
-            message = f"is in a namespace that the project {self.name} does not allow"
-            raise ReconcilerError(message, manifest.origin, key)
+        return not named(denied) and (named(allowed) or bool(namespace and not allowed))
 
     def windows(self, application: str, namespace: str) -> tuple[Window, ...]:
         actual = {"applications": [application], "namespaces": [namespace]}

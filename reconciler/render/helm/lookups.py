@@ -84,10 +84,10 @@ def _disguised(found: Obj) -> Obj:
 
 
 def _list(view: ClusterView, query: Query) -> Obj | None:
+    if not (kubeconfig := view.kubeconfig()):
+        return None
     try:
-        output = template.run(
-            "list", pack(_LIST_CHART), query._asdict(), [], None, view.kubeconfig()
-        )
+        output = template.run("list", pack(_LIST_CHART), query._asdict(), [], None, kubeconfig)
     except programs.ProgramFailed as failure:
         reason = errors.said(failure.stderr).rpartition("error calling lookup: ")[2]
         if "could not find the requested resource" in reason:

@@ -59,3 +59,10 @@ def test_a_chart_looks_up_nothing_outside_its_project(family, kubectl):
     family.sync()
     seen = kubectl.json("get", "configmap", "seen", "-n", home)["data"]
     assert seen == dict.fromkeys(asked, "false") | {"own": "true"}
+
+
+def test_a_project_with_an_empty_list_of_kinds_allows_none(family):
+    application = d.application("shop", family.url, family.namespace, project="team")
+    closed = project("team", namespaceResourceWhitelist=[])
+    family.commit({"root/a.yaml": [closed, application], "shop/a.yaml": [config_map("a")]})
+    assert "is not allowed by the project team" in family.plan(expect=2).output

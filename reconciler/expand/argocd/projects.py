@@ -129,7 +129,7 @@ class Project:
                 for rule in rules or ()
             )
 
-        return not named(denied) and (named(allowed) or bool(namespace and not allowed))
+        return not named(denied) and (named(allowed) or bool(namespace and allowed is None))
 
     def windows(self, application: str, namespace: str) -> tuple[Window, ...]:
         actual = {"applications": [application], "namespaces": [namespace]}

@@ -32,7 +32,7 @@ async def show_status(found: Found, output: str, *, detailed: bool) -> None:
         ),
     )
     for app in apps:
-        if remarks := list(_remarks(app)):
+        if (remarks := list(_remarks(app))) or (detailed and len(apps) > 1):
             say(printable("\n  ".join([f"\n{app['name']} on {app['cluster']}:", *remarks])))
         if detailed and app["objects"]:
             say("")

@@ -41,7 +41,7 @@ def state_of(store: Store) -> str:
         return "damaged"
     if orders.pause and orders.pause.active:
         return "paused"
-    if store.record is None:
+    if store.record is None or not store.record.history:
         return "new"
     if store.record.outcome in ("failed", "held"):
         return store.record.outcome

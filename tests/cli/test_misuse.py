@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.cli import COMMAND, reconciler
 from tests.support.objects import config_map
+from tests.support.waiting import eventually
 
 
 def test_a_closed_pipe_changes_neither_the_work_nor_the_exit_code(app, tmp_path):
@@ -80,3 +81,15 @@ def test_the_flags_of_a_sync_work_in_its_neighbours(app):
     assert "conf" in run("get", "cm", "-n", app.namespace).stdout
     for args in (("pause",), ("pause", app.name, "--app", "other"), ("approve", "")):
         assert "Name one app" in run(*args, expect=2).stderr
+
+
+def test_a_first_sync_that_was_interrupted_is_not_called_synced(app, kubectl):
+    app.commit(config_map("conf", {"reconciler.dev/wait-for": "type=Never"}))
+    with subprocess.Popen([*COMMAND, *app.arguments("sync")]) as process:
+        try:
+            eventually(lambda: "conf" in kubectl("get", "cm", "-n", app.namespace))
+        finally:
+            process.terminate()
+
+    assert process.returncode == 130
+    assert app.operate("status", "-o", "json").app["state"] == "new"

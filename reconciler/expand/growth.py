@@ -10,7 +10,10 @@ import orjson
 
 from reconciler.expand import kinds
 from reconciler.expand.argocd import application, sets
+from reconciler.expand.argocd import marks as argocd_marks
+from reconciler.expand.fields import unsupported
 from reconciler.expand.flux import kustomization, release
+from reconciler.expand.flux import marks as flux_marks
 from reconciler.expand.inheritance import ancestors_of, child_name, child_of
 from reconciler.expand.ordering import Node, ordered
 from reconciler.expand.places import own_checkout
@@ -65,6 +68,13 @@ def grow(root: App, rendered: Rendered, world: World) -> list[Child]:
         if growth.pool.came_late() <= late:
             return [_child(node) for node in ordered(root, nodes)]
         late = late | growth.pool.came_late()
+
+
+def _is_left_alone(definition: Obj) -> bool:
+    """Its parent would not apply it, so what Git says of it must not take effect."""
+    if flux_marks.says(definition, "ssa", "ifnotpresent"):
+        raise unsupported("ssa: IfNotPresent on a definition")
+    return flux_marks.is_skipped(definition) or argocd_marks.is_skipped(definition)
 
 
 def _child(node: Node) -> Child:
@@ -180,7 +190,8 @@ class _Growth:
             if len(ancestors_of(parent)) >= MAX_DEPTH:
                 raise ReconcilerError(f"apps nest more than {MAX_DEPTH} deep")
             draft = _TRANSLATORS[key.group_kind](Scope(found, self._root, self.pool))
-            draft = replace(draft, secrets=draft.secrets | inherited)
+            suspended = _is_left_alone(found.manifest.body) or draft.suspended
+            draft = replace(draft, secrets=draft.secrets | inherited, suspended=suspended)
             return Node(found, draft, child_of(parent, self._root, key, draft))
         except ReconcilerError as error:
             problems = tuple(

@@ -66,3 +66,23 @@ def test_a_project_with_an_empty_list_of_kinds_allows_none(family):
     closed = project("team", namespaceResourceWhitelist=[])
     family.commit({"root/a.yaml": [closed, application], "shop/a.yaml": [config_map("a")]})
     assert "is not allowed by the project team" in family.plan(expect=2).output
+
+
+def test_a_definition_that_its_parent_would_not_apply_changes_nothing(family):
+    def marked(name, mark, value):
+        definition = d.kustomization(name)
+        definition["metadata"]["annotations"] = {f"kustomize.toolkit.fluxcd.io/{mark}": value}
+        return definition
+
+    skip = {"argocd.argoproj.io/hook": "Skip"}
+    files = {f"{name}/a.yaml": [config_map(name)] for name in ("off", "skip", "once", "on")}
+    root = [
+        marked("off", "reconcile", "disabled"),
+        marked("once", "ssa", "IfNotPresent"),
+        d.application("skip", family.url, family.namespace, annotations=skip),
+        d.kustomization("on"),
+    ]
+    family.commit({"root/a.yaml": root, **files})
+    ran = family.plan(expect=2)
+    assert ran.changes == {"create ConfigMap/on"}
+    assert "IfNotPresent on a definition is not supported" in ran.output

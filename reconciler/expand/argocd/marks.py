@@ -56,6 +56,10 @@ def _words(body: Obj, name: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
 
 
+def is_skipped(body: Obj) -> bool:
+    return "Skip" in _words(body, "hook")
+
+
 def wave_of(body: Obj) -> int:
     text = "".join(_words(body, "sync-wave"))
     return int(text) if re.fullmatch(r"[-+]?\d{1,18}", text) else 0

@@ -25,6 +25,10 @@ def says(body: Obj, name: str, value: str, group: str = "kustomize") -> bool:
     return any(str(text).lower() == value for text in found)
 
 
+def is_skipped(body: Obj) -> bool:
+    return says(body, "reconcile", "disabled") or says(body, "ssa", "ignore")
+
+
 def translated(rendered: Rendered) -> Rendered:
     return each_object(rendered, _translated)
 
@@ -32,7 +36,7 @@ def translated(rendered: Rendered) -> Rendered:
 def _translated(manifest: Manifest) -> Manifest:
     """`prune: disabled` needs nothing here: the planner honours it on the live object."""
     body = manifest.body
-    if says(body, "reconcile", "disabled") or says(body, "ssa", "ignore"):
+    if is_skipped(body):
         return left_alone(manifest)
     if says(body, "ssa", "ifnotpresent"):
         manifest = with_options(manifest, state=State.ONCE)

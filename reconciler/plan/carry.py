@@ -19,9 +19,7 @@ def carried(target: Target, body: Obj, live: Obj) -> Obj:
         body = _keep_live(body, live, path, or_omit=True)
     for path in target.manifest.volatile_paths:
         body = _keep_live(body, live, path, or_omit=False)
-    spec = body.get("spec")
-    unnamed = isinstance(spec, dict) and spec.get("replicas") is None
-    if unnamed and REPLICAS_FIELD in owned(live, is_ours):
+    if dig(body, *REPLICAS) is None and REPLICAS_FIELD in owned(live, is_ours):
         # Left out of an apply, our field would be reset to 1 under the autoscaler's feet.
         body = _keep_live(body, live, REPLICAS, or_omit=True)
     return body

@@ -49,6 +49,10 @@ class Enablers:
 def _may_repair(other: Step, step: Step, error: ApiError) -> bool:
     if not error.webhook_down:
         return bool(other.live and _shares_allocation(step, other.key, other.live))
+    return may_repair_webhook(other, error)
+
+
+def may_repair_webhook(other: Step, error: ApiError) -> bool:
     hosts_it = f".{other.key.namespace}.svc" in error.message
     return hosts_it or other.key.group_kind == CRD or intercepts_requests(other.key)
 

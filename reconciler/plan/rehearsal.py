@@ -12,7 +12,7 @@ from reconciler.model.tasks import each
 from reconciler.plan import rejections
 from reconciler.plan.changes import keep_in_sync
 from reconciler.plan.context import Context
-from reconciler.plan.enablers import Enablers, blocking_removal
+from reconciler.plan.enablers import Enablers, blocking_removal, may_repair_webhook
 from reconciler.plan.handover import hand_added_keys
 from reconciler.plan.managers import entries_of, is_ours
 from reconciler.plan.steps import Claim, Plan, Removal, Step
@@ -24,6 +24,10 @@ _READ_ONLY = Problem(
 
 
 def explain(step: Step, error: ApiError) -> Problem:
+    if unknown := rejections.unknown_fields(error):
+        names = ", ".join(field.lstrip(".") for field in unknown)
+        remedy = "Check its spelling and indentation; `reconciler validate` gives the line."
+        return step.target.problem(f"has an unknown field: {names}", remedy)
     remedy = error.problems[0].remedy
     if rejections.is_immutable(error):
         remedy = f'To delete it and create it again, annotate it {PREFIX}recreate: "true".'
@@ -115,6 +119,11 @@ class Rehearsal:
         try:
             await delete(client, removal.resource, removal.key, uid, dry_run=True)
         except ApiError as error:
+            # A prune comes after every write, so also after the webhook's repair.
+            prune = removal.origin is None and not removal.early
+            mending = (may_repair_webhook(step, error) for step in self._plan.steps)
+            if prune and error.webhook_down and any(mending):
+                return
             if not (self._context.dry_run and error.lacks_permission):
                 message = f"cannot be deleted: {error.message}"
                 self._plan.rejections.append(Problem(message, removal.origin, removal.key))

@@ -1,9 +1,14 @@
 """All or nothing to start, and no prune after an error."""
 
+import base64
+
 import pytest
 
 from tests.support.cli import documents
+from tests.support.meddling import WEBHOOKS
 from tests.support.objects import config_map, deployment, manifest, service
+from tests.support.proxy import admission
+from tests.support.waiting import eventually
 
 BAD = service("bad", port=70000)
 STAY = config_map("stay")
@@ -75,6 +80,46 @@ def test_a_deferred_rejection_stops_later_stages_and_the_prune(app, api):
     app.commit(deployment("web", image="web:2"), manifest("v1", "Namespace", annex), bad)
 
     assert app.sync(expect=2).changes == {f"create Namespace/{annex}"}
+
+
+def test_a_commit_that_repairs_a_webhook_lands_with_what_the_webhook_blocked(app, api, sandbox):
+    def hook(url):
+        authority = base64.b64encode(sandbox.ca_file.read_bytes()).decode()
+        rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
+        entry = {
+            "name": "judge.example.test",
+            "clientConfig": {"url": url, "caBundle": authority},
+            "rules": [{**rule, "operations": ["*"]}],
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": app.namespace}},
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+        }
+        kind = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
+        return manifest(*kind, app.namespace, webhooks=[entry])
+
+    def allow(request):
+        return {"allowed": True}
+
+    with admission(sandbox, allow) as up:
+        with admission(sandbox, allow) as down:
+            pass
+        app.commit(config_map("conf"), config_map("old"), hook(down))
+        app.sync()
+        app.commit(config_map("conf", key="new"), hook(down))
+        try:
+            eventually(lambda: api.send("POST", "configmaps", STAY, "dryRun=All")[0] == 500)
+            assert app.sync(expect=2).changes == set()
+            app.commit(config_map("conf", key="new"), hook(up))
+
+            assert app.sync().changes == {
+                f"update ValidatingWebhookConfiguration/{app.namespace}",
+                "update ConfigMap/conf",
+                "delete ConfigMap/old",
+            }
+        finally:
+            api.delete(f"{WEBHOOKS}/{app.namespace}")
+
+    assert api.get("configmaps/conf")["data"]["key"] == "new"
 
 
 def test_a_failed_repair_blocks_nothing_but_the_prune(app, api, webhook):

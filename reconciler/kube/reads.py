@@ -47,9 +47,13 @@ class Scope:
         return item
 
 
-async def get(client: Client, resource: Resource, namespace: str, name: str) -> Obj | None:
+async def get(
+    client: Client, resource: Resource, namespace: str, name: str, *, urgent: bool = False
+) -> Obj | None:
     try:
-        found: Obj = (await client.request("GET", resource.path(namespace, name))).body
+        found: Obj = (
+            await client.request("GET", resource.path(namespace, name), urgent=urgent)
+        ).body
     except ApiError as error:
         if error.missing:
             return None

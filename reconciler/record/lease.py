@@ -90,6 +90,8 @@ class Lease:
         self._news = asyncio.Event()
         self._version = ""
         self._renewed = 0.0
+        # When each recent write began, by the `renewTime` that it carries.
+        self._sent: dict[str, float] = {}
 
     @classmethod
     def of_app(cls, client: Client, namespace: str, app: str) -> "Lease":
@@ -156,12 +158,14 @@ class Lease:
                 current = await self._read()
 
     async def _read(self) -> Obj | None:
-        return await get(self._client, LEASES, self.key.namespace, self.key.name)
+        return await get(self._client, LEASES, self.key.namespace, self.key.name, urgent=True)
 
     async def _claim(self, version: str) -> Obj | None:
         """Writes our name over that version. Returns the Lease as it then stands."""
         began = asyncio.get_running_loop().time()
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        self._sent = {at: sent for at, sent in self._sent.items() if began - sent < DURATION}
+        self._sent[now] = began
         spec = {"holderIdentity": self.holder, "leaseDurationSeconds": DURATION, "renewTime": now}
         body = {"metadata": {**self._metadata, "resourceVersion": version}, "spec": spec}
         write = Write(Verb.REPLACE if version else Verb.CREATE, body)
@@ -175,18 +179,33 @@ class Lease:
                 raise
             current = await self._read()
         if current and holder_of(current) == self.holder:
-            self._version = current["metadata"]["resourceVersion"]
-            self._renewed = began
+            # After a conflict, what stands is another write of ours, and the term runs from that.
+            sent = self._sent.get(dig(current, "spec", "renewTime"), self._renewed)
+            if sent >= self._renewed:
+                self._version, self._renewed = current["metadata"]["resourceVersion"], sent
         return current
 
     async def _renew(self, term: asyncio.Timeout) -> None:
-        while True:
-            await wait_for(self._news, _RENEW_EVERY)
-            self._news.clear()
-            with contextlib.suppress(ReconcilerError):
-                ours = holder_of(await self._claim(self._version) or {}) == self.holder
-                if not term.expired():
-                    term.reschedule(self._renewed + _GIVE_UP_AFTER if ours else 0)
+        """A request's deadline is longer than the term, so a slow one must not delay the next."""
+        clock = asyncio.get_running_loop().time
+        due = self._renewed + _RENEW_EVERY
+        attempts: list[asyncio.Task[None]] = []
+        try:
+            while True:
+                await wait_for(self._news, due - clock())
+                self._news.clear()
+                due = clock() + _RENEW_EVERY
+                attempts = [attempt for attempt in attempts if not attempt.done()]
+                attempts.append(asyncio.create_task(self._renew_once(term)))
+                await asyncio.wait(attempts[-1:], timeout=_RENEW_EVERY)
+        finally:
+            await cancel(*attempts)
+
+    async def _renew_once(self, term: asyncio.Timeout) -> None:
+        with contextlib.suppress(ReconcilerError):
+            ours = holder_of(await self._claim(self._version) or {}) == self.holder
+            if not term.expired():
+                term.reschedule(self._renewed + _GIVE_UP_AFTER if ours else 0)
 
     async def _release(self) -> None:
         """Best effort: a Lease that is left behind expires."""

@@ -152,3 +152,25 @@ def test_a_holder_that_loses_its_lease_stops(run, api, proxy, short_leases, mish
         run(work)
 
     assert api.get("leases/reconciler.shop")
+
+
+@pytest.mark.parametrize("fault", ["hang", "lost"])
+def test_one_renewal_without_an_answer_does_not_cost_the_lease(
+    run, api, proxy, short_leases, fault
+):
+    faults, renewals = [fault], []
+
+    def rule(call):
+        if call.method != "PUT":
+            return None
+        renewals.append(call)
+        return faults.pop() if faults else None
+
+    async def work(client):
+        async with Lease.of_app(client, api.namespace, "shop").held(60):
+            proxy.rule = rule
+            while len(renewals) < 5:
+                await asyncio.sleep(0.05)
+            return api.get("leases/reconciler.shop")
+
+    assert run(work) and proxy.injected == [fault]

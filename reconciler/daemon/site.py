@@ -96,7 +96,8 @@ class Site:
                 await stack.enter_async_context(replicas.joined())
                 # Until now the old division stood, so that one replica tells of each app's outage.
                 self.replicas = replicas
-            self._shift = Shift(fleet, watches, Gate(), self._hq.dry_run, self._owns, self._is_dead)
+            gate = Gate(lambda: connection.client.is_saturated)
+            self._shift = Shift(fleet, watches, gate, self._hq.dry_run, self._owns, self._is_dead)
             stack.push_async_callback(self._end_shift, watches)
             self._restaff.set()
             while True:

@@ -1,6 +1,7 @@
 """Limits how many passes work on one cluster at a time, so that each of them gets done soon.
 
-A pass gives up its place when it waits or is slow, so one app never holds up another.
+A pass gives up its place when it waits or is slow, so one app never holds up another. When we
+or the server are what is slow, it keeps it: more passes would only starve the Leases' renewals.
 """
 
 import asyncio
@@ -14,6 +15,8 @@ from reconciler.model.results import Action
 
 _PLACES = 12
 _LONGEST_STAY = 2
+# A timer that fires this late shows that the event loop has more work than time.
+_LATE = 0.1
 
 
 class Relay(Progress):
@@ -43,13 +46,25 @@ class OnWaiting(Relay):
 
 
 class Gate:
-    def __init__(self) -> None:
+    def __init__(self, saturated: Callable[[], bool] = lambda: False) -> None:
         self._places = asyncio.Semaphore(_PLACES)
+        self._saturated = saturated
 
     @contextlib.asynccontextmanager
     async def admit(self, progress: Progress) -> AsyncIterator[Progress]:
         await self._places.acquire()
         with contextlib.ExitStack() as place:
             place.callback(self._places.release)
-            place.callback(asyncio.get_running_loop().call_later(_LONGEST_STAY, place.close).cancel)
+            self._end_long_stay(place)
             yield OnWaiting(progress, place.close)
+
+    def _end_long_stay(self, place: contextlib.ExitStack) -> None:
+        def look() -> None:
+            if loop.time() - timer.when() > _LATE or self._saturated():
+                self._end_long_stay(place)
+            else:
+                place.close()
+
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(_LONGEST_STAY, look)
+        place.callback(timer.cancel)

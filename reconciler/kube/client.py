@@ -82,6 +82,11 @@ class Client:
     async def close(self) -> None:
         await self._session.close()
 
+    @property
+    def is_saturated(self) -> bool:
+        """Whether a further request would have to queue."""
+        return self._slots.locked()
+
     def impersonating(self, user: str) -> "Client":
         """The same connections, acting as another user."""
         other = copy.copy(self)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
@@ -30,7 +30,8 @@ class _Cron(BaseTrigger):  # type: ignore[misc]
         self._schedule = schedule
 
     def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
-        return next(cron_times(self._schedule, now))
+        # Times of one zone compare by their digits, which go back when summer time ends.
+        return next(cron_times(self._schedule, now)).astimezone(UTC)
 
 
 @contextlib.contextmanager

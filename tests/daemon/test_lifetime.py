@@ -10,6 +10,7 @@ import time
 from reconciler.sandbox.control_plane import Sandbox
 from tests.support.estate import URL_TOKEN, new_namespace
 from tests.support.objects import config_map, deployment, service
+from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
 
 
@@ -65,6 +66,22 @@ def test_apps_share_a_fetch_and_a_burst_of_webhooks_shares_one_more(estate):
         eventually(lambda: len(asked.read_text()) >= 3)
     assert len(asked.read_text()) == 3
     assert len(estate.daemon.events("updated", reason="")) == 1
+
+
+def test_drift_is_found_when_watches_end_with_410(estate):
+    app = estate.prepare(settings("one"), config_map("other"))
+    with Proxy(estate.sandbox, estate.folder / "proxied").serving() as proxy:
+        proxy.rule = lambda call: "expired" if "watch=true" in call.path else None
+        estate.config["clusters"]["main"]["kubeconfig"] = str(proxy.kubeconfig)
+        with estate.start() as daemon:
+            app.finished(app.first, outcome="ok")
+
+            app.is_repaired("one")
+            app.api.delete("configmaps/other")
+            app.becomes("value", "other")
+
+    assert proxy.injected
+    assert not daemon.events("deleted") and not daemon.events(outcome="failed")
 
 
 def test_a_dry_run_reports_and_writes_nothing(estate, audit):

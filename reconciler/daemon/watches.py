@@ -1,7 +1,8 @@
 """Watches what apps own in one cluster: one watch for each kind, shared by all of them."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import product
 from typing import NamedTuple
 
 from reconciler.engine.standing import verdict_of
@@ -29,16 +30,37 @@ class Sighting(NamedTuple):
 Changed = Callable[[Key, Sighting | None, Sighting | None], None]
 
 
+class _Indexed(Mirror[Sighting]):
+    """Also knows its objects by app, so that one app's pass never walks through all the others'."""
+
+    def __init__(
+        self, client: Client, scope: Scope, keep: Callable[[Obj], Sighting], changed: Changed
+    ) -> None:
+        super().__init__(client, scope, keep, self._index)
+        self.by_app: dict[str, dict[Key, Seen]] = {}
+        self._tell = changed
+
+    def _index(self, key: Key, old: Sighting | None, new: Sighting | None) -> None:
+        if old:
+            app = old.seen.labels.get(APP_LABEL, "")
+            del self.by_app[app][key]
+            if not self.by_app[app]:
+                del self.by_app[app]
+        if new:
+            self.by_app.setdefault(new.seen.labels.get(APP_LABEL, ""), {})[key] = new.seen
+        self._tell(key, old, new)
+
+
 class Watches(Mapping[Key, Seen]):
     def __init__(self, client: Client, judge: Judge, changed: Changed) -> None:
         self._client = client
         self._judge = judge
         self._changed = changed
         # By kind and namespace, the empty one standing for all. None where we may not list.
-        self._mirrors: dict[tuple[_Kind, str], Mirror[Sighting] | None] = {}
+        self._mirrors: dict[tuple[_Kind, str], _Indexed | None] = {}
         self._starting: dict[_Kind, asyncio.Lock] = {}
 
-    def _mirror(self, key: Key) -> Mirror[Sighting] | None:
+    def _mirror(self, key: Key) -> _Indexed | None:
         kind = key[:2]
         return self._mirrors.get((kind, "")) or self._mirrors.get((kind, key.namespace))
 
@@ -62,16 +84,21 @@ class Watches(Mapping[Key, Seen]):
         return sum(len(mirror.items) for mirror in self._mirrors.values() if mirror)
 
     async def fresh(
-        self, resource: Resource, namespaces: frozenset[str]
+        self, resource: Resource, namespaces: frozenset[str], apps: Iterable[str] = ()
     ) -> Mapping[Key, Seen] | None:
-        """Starts to watch the kind if need be. None when the pass has to list it for itself."""
+        """Those apps' objects of a kind, watched from now on. None when a pass has to list them."""
         async with self._starting.setdefault(resource.group_kind, asyncio.Lock()):
             if await self._start(resource, "") is None:
                 await each(namespaces, lambda namespace: self._start(resource, namespace))
-        keys = (Key(*resource.group_kind, namespace, "") for namespace in namespaces)
-        return self if all(map(self.covers, keys)) else None
+        keys = [Key(*resource.group_kind, namespace, "") for namespace in namespaces]
+        if not all(map(self.covers, keys)):
+            return None
+        found: dict[Key, Seen] = {}
+        for mirror, app in product(filter(None, set(map(self._mirror, keys))), apps):
+            found.update(mirror.by_app.get(app, ()))
+        return found
 
-    async def _start(self, resource: Resource, namespace: str) -> Mirror[Sighting] | None:
+    async def _start(self, resource: Resource, namespace: str) -> _Indexed | None:
         place = resource.group_kind, namespace
         if place not in self._mirrors:
             judged = self._judge.covers(*resource.group_kind)
@@ -80,7 +107,7 @@ class Watches(Mapping[Key, Seen]):
             def keep(obj: Obj) -> Sighting:
                 return Sighting(see(obj), verdict_of(self._judge, obj) if judged else None)
 
-            mirror = Mirror(self._client, scope, keep, self._changed)
+            mirror = _Indexed(self._client, scope, keep, self._changed)
             try:
                 await mirror.start()
                 self._mirrors[place] = mirror

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum, auto
+from functools import partial
 
 from reconciler.apply.ledger import Progress
 from reconciler.daemon.follower import Follower
@@ -195,7 +196,7 @@ class Worker:
                 return
             self._running = reasons
             instance.repos.distrust(instance.app, self._follower.doubt_before)
-            result = await self._run(shift, self._mode(shift, progress))
+            result = await self._run(shift, self._mode(shift, instance, progress))
         self._suspects.fights.note(() if shift.dry_run else result.changes, time.monotonic())
         self._timetable.plan(result, instance)
         fights = self._suspects.fights.problems()
@@ -214,7 +215,7 @@ class Worker:
         # At the start every dependency is behind for a moment, so that alone calls for no pass.
         return Why.SOURCE not in reasons or Why.DRIFT in reasons
 
-    def _mode(self, shift: Shift, progress: Progress) -> Mode:
+    def _mode(self, shift: Shift, instance: Instance, progress: Progress) -> Mode:
         full = Why.RECHECK in self._running and self._timetable.take_full_check()
         self._interrupt = asyncio.Event()
         self._pulse = Pulse(progress)
@@ -224,7 +225,7 @@ class Worker:
             enforce_last_good=not shift.dry_run,
             stay=self.blocked_by is not None,
             lazy_record=not full,
-            watched=shift.watches.fresh,
+            watched=partial(shift.watches.fresh, apps=instance.owner.names),
             dead=shift.dead,
             interrupt=self._interrupt,
             progress=self._pulse,

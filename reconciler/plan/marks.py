@@ -36,17 +36,17 @@ class Owner:
 
     @property
     def selector(self) -> str:
-        return f"{APP_LABEL} in ({','.join(self._names)})"
+        return f"{APP_LABEL} in ({','.join(self.names)})"
 
     @property
-    def _names(self) -> tuple[str, ...]:
+    def names(self) -> tuple[str, ...]:
         return (self.app, self.former_name) if self.former_name else (self.app,)
 
     def goes_by(self, owner: str) -> bool:
-        return any(owner == owner_id(name, self.record_namespace) for name in self._names)
+        return any(owner == owner_id(name, self.record_namespace) for name in self.names)
 
     def has_marked(self, key: Key, seen: Seen) -> bool:
-        return seen.labels.get(APP_LABEL) in self._names and self.goes_by(marked_owner(key, seen))
+        return seen.labels.get(APP_LABEL) in self.names and self.goes_by(marked_owner(key, seen))
 
     def is_current(self, key: Key, seen: Seen) -> bool:
         """Marked under the app's present name."""

@@ -225,6 +225,7 @@ class Worker:
             enforce_last_good=not shift.dry_run,
             stay=self.blocked_by is not None,
             lazy_record=not full,
+            put_off=lambda key: self._suspects.fights.not_before(key) > time.monotonic(),
             watched=partial(shift.watches.fresh, apps=instance.owner.names),
             dead=shift.dead,
             interrupt=self._interrupt,

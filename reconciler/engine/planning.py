@@ -38,6 +38,8 @@ class Mode:
     # In a dry run, the objects of dependencies whose changes would have come first.
     earlier: tuple[Manifest, ...] = ()
     confirmed: Callable[[Key], bool] = lambda _: False
+    # Whether a fight with another writer has put off an object's repair.
+    put_off: Callable[[Key], bool] = lambda _: False
     watched: Watched | None = None
     # Whether a Lease's holder is known to be dead.
     dead: Callable[[str], bool] = lambda _: False
@@ -123,6 +125,7 @@ def _context(
         follows_changes=bool(mode.earlier),
         full=mode.full,
         confirmed=mode.confirmed,
+        put_off=mode.put_off,
         closed=why_closed(store.orders, instance.app.windows, datetime.now(UTC))
         or ("the app waits for a dependency" if mode.stay else ""),
     )

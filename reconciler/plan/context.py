@@ -47,6 +47,8 @@ class Context:
     full: bool = False
     # While an app is being removed: whether a person has seen that this object is to go.
     confirmed: Callable[[Key], bool] = lambda _: False
+    # Whether a fight with another writer has put off an object's repair.
+    put_off: Callable[[Key], bool] = lambda _: False
     # Why no commit may land now (a pause, a sync window); empty when one may.
     closed: str = ""
 

@@ -133,6 +133,8 @@ def _withhold_by_policy(context: Context, plan: Plan) -> None:
             Problem("has drifted, and self_heal is off", step.target.manifest.origin, step.key)
             for step in drifted
         ]
+    # The daemon warns of the fight, and comes back when the repair is due.
+    plan.steps = [step for step in plan.steps if not (step.repair and context.put_off(step.key))]
     paused = context.orders.pause is not None and context.orders.pause.active
     if context.closed:
         stopped = _from_git(plan)

@@ -52,6 +52,25 @@ def test_a_fight_is_reported_and_told_once(shared):
     assert shared.receiver.text.count(f"{app.name}/settings: drift, by rival") == 1
 
 
+def test_other_passes_do_not_end_a_fights_back_off(shared):
+    app = shared.add(settings("one"), config_map("other"))
+
+    def outlasts_a_pass():
+        """The back-off doubles with each round, so it soon outlasts a pass on any machine."""
+        app.becomes("one")
+        app.edit(manager="rival")
+        app.is_repaired("value", "other")
+        app.finished(app.push(settings("one"), config_map("other")))
+        return app.value() == "edited"
+
+    assert any(outlasts_a_pass() for _ in range(9))
+
+    app.becomes("one")
+    app.edit(manager="rival")
+    app.push(settings("two"), config_map("other"))
+    app.becomes("two")
+
+
 def test_without_self_heal_drift_is_only_reported(shared):
     app = shared.add(settings("one"), self_heal=False)
 

@@ -52,6 +52,7 @@ def validate(kube_version: str | None, output: str, verbose: int, **flags: Any) 
     from reconciler.model.errors import ReconcilerError
     from reconciler.report.as_json import problem_json
     from reconciler.report.text import problem_line
+    from reconciler.report.wording import counted
 
     try:
         setup = configure(Flags(**flags), dry_run=True)
@@ -68,6 +69,7 @@ def validate(kube_version: str | None, output: str, verbose: int, **flags: Any) 
     else:
         lines = [problem_line("warning", problem) for problem in warnings]
         lines += [problem_line("error", problem) for problem in errors]
-        lines.append(f"{checked} objects checked: {len(errors)} errors, {len(warnings)} warnings")
+        found = f"{counted(len(errors), 'error')}, {counted(len(warnings), 'warning')}"
+        lines.append(f"{counted(checked, 'object')} checked: {found}")
         say("\n".join(lines))
     return exit_codes.FAILED if errors else exit_codes.OK

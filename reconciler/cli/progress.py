@@ -12,7 +12,7 @@ from reconciler.cli.output import say
 from reconciler.model.health import Verdict
 from reconciler.model.objects import Key
 from reconciler.model.results import Action
-from reconciler.report.wording import PAST, printable
+from reconciler.report.wording import PAST, counted, printable
 from reconciler.settings.placement import Slot
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class _Counting(Progress):
     def planned(self, writes: int) -> None:
         self._total = writes
         if writes:
-            self._show(f"applying {writes} change{'s' if writes > 1 else ''}", milestone=True)
+            self._show(f"applying {counted(writes, 'change')}", milestone=True)
 
     def did(self, action: Action, key: Key) -> None:
         self._done += 1

@@ -35,6 +35,10 @@ def path_text(path: FieldPath) -> str:
     return _NAMED_ITEM.sub(r"[\1]", format_path(path))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def counts(changes: Iterable[Change]) -> dict[str, int]:
     found = Counter(change.action for change in changes)
     return {action.value: found[action] for action in Action if found[action]}
@@ -50,7 +54,7 @@ def summary(result: Result) -> str:
     if result.unchanged or not (parts or result.errors):
         parts.append(f"{result.unchanged} unchanged")
     if errors := len(result.errors):
-        parts.append(f"{errors} error{'s' if errors > 1 else ''}")
+        parts.append(counted(errors, "error"))
     return ", ".join(parts)
 
 

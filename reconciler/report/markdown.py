@@ -12,7 +12,15 @@ from itertools import islice
 from reconciler.model.errors import Problem
 from reconciler.model.results import Action, Change, Outcome, Result
 from reconciler.report.text import approve_command
-from reconciler.report.wording import NOT_STARTED, PAST, diff_lines, printable, summary, why
+from reconciler.report.wording import (
+    NOT_STARTED,
+    PAST,
+    counted,
+    diff_lines,
+    printable,
+    summary,
+    why,
+)
 
 # GitHub's limit is in characters. Counting bytes holds however those are counted.
 LIMIT = 65_536
@@ -150,7 +158,7 @@ def _app_lines(results: list[Result]) -> list[str]:
     busy = [r for r in results if r.changes or r.unrepaired or r.errors or len(results) == 1]
     lines = [" ".join(_app_words(result)) for result in busy]
     if quiet := len(results) - len(busy):
-        lines.append(f"- {quiet:,} app{'s' if quiet > 1 else ''} with no changes")
+        lines.append(f"- {counted(quiet, 'app')} with no changes")
     return lines
 
 

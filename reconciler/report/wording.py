@@ -36,7 +36,7 @@ def path_text(path: FieldPath) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def counts(changes: Iterable[Change]) -> dict[str, int]:

@@ -27,7 +27,7 @@ from reconciler.plan.order import stage_of
 from reconciler.plan.selections import is_record
 from reconciler.plan.targets import can_stop, stop_field
 from reconciler.report.as_json import key_json
-from reconciler.report.wording import printable
+from reconciler.report.wording import counted, printable
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ async def _agree(deed: Deed, todo: list[Match], *, asking: bool) -> None:
     complain("warning", await deed.stakes(todo))
     if not asking:
         return
-    count = f"{len(todo)} object{'s' if len(todo) > 1 else ''}"
+    count = counted(len(todo), "object")
     if not on_terminal:
         remedy = "Add --yes to go ahead, or --dry-run."
         raise ReconcilerError(f"this would {deed.verb} {count}", remedy=remedy)

@@ -247,6 +247,20 @@ def test_what_cannot_be_honoured_is_refused_by_name(offline, tmp_path):
     assert len(errors.splitlines()) == len(refusals)
 
 
+def test_a_sources_tool_is_chosen_as_in_argo_cd(offline):
+    def commit(**source):
+        offline.commit({"root/a.yaml": [d.application("a", offline.url, "a", source=source)]})
+
+    built = "resources: [a.yaml]\nnamePrefix: built-"
+    offline.commit({"a/kustomization.yaml": built, "a/a.yaml": [config_map("a")]})
+    commit(directory={"recurse": False, "jsonnet": {}})
+    assert offline.objects().keys() == {"ConfigMap/built-a"}
+    commit(helm={"releaseName": "x"})
+    assert "there is no chart at a" in offline.render(expect=2).stderr
+    commit(directory={"recurse": True}, kustomize={"nameSuffix": "-x"})
+    assert "both kustomize and directory" in offline.render(expect=2).stderr
+
+
 def test_a_misspelt_kind_is_an_error_and_argos_other_kinds_are_objects(offline):
     offline.commit({"root/a.yaml": [d.argo("Rollout", "a"), d.argo("AnalysisTemplate", "a")]})
     assert offline.objects().keys() == {"Rollout/a", "AnalysisTemplate/a"}

@@ -84,21 +84,33 @@ class Part:
     inline_values: Any = field(repr=False)
 
     def make(self, request: Request, files_of: Opener) -> Rendered:
+        tool = self._tool()
         if self.source.remote:
+            if tool not in ("", "helm"):
+                raise ReconcilerError(f"a chart takes no {tool} settings", Origin(self.file))
             return self._chart(request, files_of)
         request = replace(request, root=files_of(self.source.place))
         folder = folder_in(request.root, self.source.path, Origin(self.file))
         for name in (".argocd-source.yaml", f".argocd-source-{self.name}.yaml"):
             if (folder / name).exists():
                 raise unsupported(f"the file {checkout.name_of(request.root, folder / name)}")
-        if not self.spec.get("directory"):
-            if (folder / "Chart.yaml").is_file() and "kustomize" not in self.spec:
-                return self._chart(request, files_of)
-            if kustomizations_in(folder) or self.spec.get("kustomize"):
-                return self._kustomization(folder, request)
-        if self.spec.get("helm"):
+        if tool in ("", "helm") and (folder / "Chart.yaml").is_file():
+            return self._chart(request, files_of)
+        if tool == "helm":
             raise ReconcilerError(f"there is no chart at {self.source.path}", Origin(self.file))
+        if tool == "kustomize" or (not tool and kustomizations_in(folder)):
+            return self._kustomization(folder, request)
         return _directory(folder, self.spec.get("directory", {}), request)
+
+    def _tool(self) -> str:
+        """The one that has settings. As in Argo CD, those that are empty or false do not count."""
+        tools = [
+            t for t in ("helm", "kustomize", "directory") if any(self.spec.get(t, {}).values())
+        ]
+        if len(tools) > 1:
+            message = f"a source has settings for both {tools[0]} and {tools[1]}"
+            raise ReconcilerError(message, Origin(self.file), remedy="Keep one of them.")
+        return "".join(tools)
 
     def _kustomization(self, folder: Path, request: Request) -> Rendered:
         given = self.spec.get("kustomize", {})

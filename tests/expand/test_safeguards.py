@@ -86,3 +86,27 @@ def test_a_definition_that_its_parent_would_not_apply_changes_nothing(family):
     ran = family.plan(expect=2)
     assert ran.changes == {"create ConfigMap/on"}
     assert "IfNotPresent on a definition is not supported" in ran.output
+
+
+def test_crd_policies(family):
+    group = f"{family.namespace}.example.test"
+    policies = {
+        "usual": {},
+        "skipped": {"install": {"crds": "Skip"}},
+        "replaced": {"install": {"crds": "Skip"}, "upgrade": {"crds": "CreateReplace"}},
+    }
+
+    def commit(edition):
+        files = {"root/a.yaml": [d.helm_release(n, n, **spec) for n, spec in policies.items()]}
+        for name in policies:
+            crd = json.loads(d.crd(group, name.title(), f"{name}s", "Namespaced"))
+            crd["metadata"]["labels"] = {"edition": edition}
+            files |= charts.chart(folder=f"{name}/", a=charts.config_map(name))
+            files[f"{name}/crds/a.yaml"] = json.dumps(crd)
+        family.commit(files)
+
+    commit("first")
+    made = {change for change in family.sync().changes if group in change}
+    assert made == {f"create CustomResourceDefinition/{n}s.{group}" for n in ("usual", "replaced")}
+    commit("second")
+    assert family.sync().changes == {f"update CustomResourceDefinition/replaceds.{group}"}

@@ -205,7 +205,8 @@ class Release:
             events = frozenset(e for e in hook.events if e.partition("-")[2] not in off)
             return replace(manifest, hook=replace(hook, events=events))
         if is_packaged_crd(manifest):
-            if install.get("crds") == "Skip" or install.get("skipCRDs"):
+            skipped = install.get("crds") == "Skip" or install.get("skipCRDs")
+            if skipped and upgrade.get("crds", "Skip") == "Skip":
                 return left_alone(manifest)
             replaced = upgrade.get("crds") == "CreateReplace"
             return manifest if replaced else with_options(manifest, state=State.ONCE)

@@ -18,9 +18,13 @@ def glob_matches(pattern: str, name: str, *, across_folders: bool = False) -> bo
         special.get(token) or (token.replace("[!", "[^") if len(token) > 1 else re2.escape(token))
         for token in _TOKEN.findall(pattern)
     ]
+    return regex_matches("".join(parts), name, pattern)
+
+
+def regex_matches(regex: str, name: str, as_written: str) -> bool:
     options = re2.Options()
     options.log_errors = False
     try:
-        return bool(re2.fullmatch("".join(parts), name, options))
+        return bool(re2.fullmatch(regex, name, options))
     except re2.error:
-        raise ReconcilerError(f"{pattern!r} is not a valid pattern") from None
+        raise ReconcilerError(f"{as_written!r} is not a valid pattern") from None

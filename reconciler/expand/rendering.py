@@ -82,4 +82,16 @@ def _child(request: Request, sealed: Sealed, sources: Sources) -> Rendered:
                 limit.check(made, request)
             return kinds.split(made, app.expand)
         except ReconcilerError as error:
-            raise scrubbed(error, secrets) from None
+            raise scrubbed(_named(error, app), secrets) from None
+
+
+def _named(error: ReconcilerError, app: App) -> ReconcilerError:
+    """A problem that points at no file or object is the definition's."""
+    assert app.lineage
+    title = app.lineage.title
+    return ReconcilerError.of(
+        *(
+            p if p.origin or p.key else replace(p, message=f"{title}: {p.message}")
+            for p in error.problems
+        )
+    )

@@ -261,6 +261,15 @@ def test_a_sources_tool_is_chosen_as_in_argo_cd(offline):
     assert "both kustomize and directory" in offline.render(expect=2).stderr
 
 
+def test_a_bad_ignore_rule_names_its_definition(offline):
+    rule = {"paths": ["/data"], "target": {"name": "("}}
+    offline.commit(
+        {"root/a.yaml": [d.kustomization("a", ignore=[rule])], "a/a.yaml": [config_map("a")]}
+    )
+    (line,) = offline.render(expect=2).stderr.splitlines()
+    assert "Kustomization home/a: '(' is not a valid pattern" in line
+
+
 def test_a_misspelt_kind_is_an_error_and_argos_other_kinds_are_objects(offline):
     offline.commit({"root/a.yaml": [d.argo("Rollout", "a"), d.argo("AnalysisTemplate", "a")]})
     assert offline.objects().keys() == {"Rollout/a", "AnalysisTemplate/a"}

@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-import re2  # type: ignore[import-untyped]
-
 from reconciler.expand.fields import same, unsupported
+from reconciler.expand.globs import regex_matches
 from reconciler.expand.marking import each_object, left_alone, pointer_path, with_options
-from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import dig
 from reconciler.model.objects import Key, Manifest, Obj
 from reconciler.model.options import State
@@ -59,13 +57,10 @@ def _selects(target: Obj, body: Obj, namespace: str) -> bool:
     key = Key.of(body)
     version = body["apiVersion"].rpartition("/")[2]
     actual = (key.group, version, key.kind, key.name, key.namespace or namespace)
-    try:
-        named = all(
-            not target.get(field) or re2.fullmatch(target[field], value)
-            for field, value in zip(_SELECTOR_FIELDS.split(), actual, strict=True)
-        )
-    except re2.error:
-        raise ReconcilerError("the target of an ignore rule is not a valid pattern") from None
+    named = all(
+        not target.get(field) or regex_matches(target[field], value, target[field])
+        for field, value in zip(_SELECTOR_FIELDS.split(), actual, strict=True)
+    )
     return named and all(
         _matches(target.get(f"{section}Selector", ""), dig(body, "metadata", f"{section}s") or {})
         for section in ("label", "annotation")

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from reconciler.expand import kinds
 from reconciler.expand.places import is_own
+from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import dig
 from reconciler.model.objects import Key, Manifest
 from reconciler.render.interface import Rendered
@@ -26,11 +27,21 @@ def handed_over(rendered: Rendered, app: App) -> Rendered:
     for key, manifest in by_key.items():
         url, path = _place(key, manifest, by_key)
         if paths == {clean_path(path)} and (url is None or is_own(url, app)):
+            _refuse_lost_settings(app, key, manifest)
             helpers = [m for k, m in by_key.items() if k.group_kind not in kinds.APPS]
             settings = [m for m in rendered.manifests if m.body["kind"] in ("ConfigMap", "Secret")]
             definitions = (manifest, *helpers, *settings)
             return replace(rendered, manifests=(), warnings=(), definitions=definitions)
     return rendered
+
+
+def _refuse_lost_settings(app: App, key: Key, manifest: Manifest) -> None:
+    """The child builds the path anew, and would apply what these hold back."""
+    for name in ("include", "exclude", "edits", "ignore"):
+        if getattr(app, name):
+            message = f"takes over the app's whole path, where its `{name}` would have no effect"
+            remedy = f"Remove `{name}`, and say it in this definition or a kustomization."
+            raise ReconcilerError(message, manifest.origin, key, remedy)
 
 
 def clean_path(path: str | None) -> str:

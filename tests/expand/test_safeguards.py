@@ -110,3 +110,13 @@ def test_crd_policies(family):
     assert made == {f"create CustomResourceDefinition/{n}s.{group}" for n in ("usual", "replaced")}
     commit("second")
     assert family.sync().changes == {f"update CustomResourceDefinition/replaceds.{group}"}
+
+
+def test_an_exclusion_is_not_lost_to_a_definition_of_the_apps_own_path(offline, tmp_path):
+    offline.commit({"root/a.yaml": [d.kustomization("root")], "root/b.yaml": [config_map("b")]})
+    assert offline.objects().keys() == {"ConfigMap/b"}
+    config = tmp_path / "config.yaml"
+    app = {"repo": offline.url, "path": "root", "expand": ["flux"], "exclude": "b.yaml"}
+    config.write_text(json.dumps({"apps": {"fleet": app}}))
+    ran = reconciler("render", "-c", config, "--state-dir", offline.app.state_dir, expect=2)
+    assert "`exclude` would have no effect" in ran.stderr

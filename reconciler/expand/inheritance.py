@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from reconciler.expand import kinds
-from reconciler.expand.recipe import Draft, Sealed
+from reconciler.expand.recipe import Draft, Limit, Sealed
 from reconciler.model.digests import digest
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Key
@@ -23,18 +23,22 @@ def ancestors_of(app: App) -> tuple[str, ...]:
     return app.lineage.ancestors if app.lineage else ()
 
 
+def limits_on(key: Key, parent: App) -> list[Limit]:
+    """Those of the parent that also bind this definition of it."""
+    above = parent.lineage.recipe.limits if parent.lineage else ()
+    return [limit for limit in above if limit.trusted_namespace != key.namespace]
+
+
 def child_of(parent: App, root: App, key: Key, draft: Draft) -> App:
     own = draft.app
     if own.namespace and not _LABEL.fullmatch(own.namespace):
         raise ReconcilerError("the target namespace is not a valid name")
     # What holds back a parent's changes must hold back those to its children's definitions.
     suspended = draft.suspended or bool(parent.lineage and parent.lineage.suspended)
-    above = parent.lineage.recipe.limits if parent.lineage else ()
-    limits = [limit for limit in above if limit.trusted_namespace != key.namespace]
     lineage = Lineage(
         (*ancestors_of(parent), parent.name),
         str(key),
-        Sealed(draft.recipe, draft.secrets, (*limits, *draft.limits)),
+        Sealed(draft.recipe, draft.secrets, (*limits_on(key, parent), *draft.limits)),
         suspended=suspended,
         health=draft.health,
     )

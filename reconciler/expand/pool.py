@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reconciler.expand import kinds
+from reconciler.expand.inheritance import limits_on
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import dig
 from reconciler.model.objects import SECRET, Key, Manifest, Obj, Origin
@@ -130,6 +131,10 @@ class Scope:
     @property
     def origin(self) -> Origin:
         return self.definition.manifest.origin
+
+    def check_source(self, url: str) -> None:
+        for limit in limits_on(self.key, self.definition.holder):
+            limit.check_source(url)
 
     def settings(self, kind: str, name: str, *, optional: bool = False) -> Found | None:
         """A ConfigMap or Secret beside the definition."""

@@ -29,6 +29,8 @@ class Limit(Protocol):
 
     def check(self, rendered: Rendered, request: Request) -> None: ...
 
+    def check_source(self, url: str) -> None: ...
+
     def may_read(self, key: Key) -> bool:
         """Whether a chart may look the object up. A kind with no namespace has none in its key."""
 

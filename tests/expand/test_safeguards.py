@@ -13,7 +13,7 @@ HARDLY_EVER = {"schedule": "0 0 29 2 *", "duration": "1s"}
 
 def project(name, namespace="*", **spec):
     destinations = [{"server": "*", "namespace": namespace}]
-    return d.argo("AppProject", name, sourceRepos=["*"], destinations=destinations, **spec)
+    return d.argo("AppProject", name, **{"sourceRepos": ["*"], **spec}, destinations=destinations)
 
 
 def test_a_window_binds_the_apps_below_and_opens_no_other(family, tmp_path):
@@ -120,3 +120,24 @@ def test_an_exclusion_is_not_lost_to_a_definition_of_the_apps_own_path(offline, 
     config.write_text(json.dumps({"apps": {"fleet": app}}))
     ran = reconciler("render", "-c", config, "--state-dir", offline.app.state_dir, expect=2)
     assert "`exclude` would have no effect" in ran.stderr
+
+
+def test_a_projects_sources_bind_the_apps_below(offline):
+    url, other = offline.url, "https://git.example.test/team/private.git"
+    below = [
+        d.application("same", url, "team", "plain"),
+        d.application("argo", other, "team", "plain"),
+        d.git_repository(other),
+        d.kustomization("flux", "plain"),
+    ]
+    team = d.application("team", url, "team", project="team")
+    offline.commit(
+        {
+            "root/a.yaml": [project("team", sourceRepos=[url]), team],
+            "team/a.yaml": below,
+            "plain/a.yaml": [config_map("a")],
+        }
+    )
+    ran = offline.render("--override-source", f"{other}={offline.repo.path}", expect=2)
+    assert ran.stderr.count("the project team does not allow its source") == 2
+    assert "team/same" not in ran.stderr

@@ -95,6 +95,7 @@ def _parts(spec: Obj, project: Project | None, scope: Scope) -> tuple[Part, ...]
     located = []
     for at, source in listed or [(("spec", "source"), required(spec, "source"))]:
         url, revision = required(source, "repoURL", within="source"), source.get("targetRevision")
+        scope.check_source(url)
         if project:
             project.check_source(url)
         if source.get("chart") or url.startswith("oci://"):

@@ -57,11 +57,13 @@ _SPEC = {
 def translate(scope: Scope) -> Draft:
     spec = spec_of(scope.definition.manifest.body, _SPEC)
     required(spec, "template", "metadata", "name")
+    for git in _git_generators(required(spec, "generators")):
+        scope.check_source(git["repoURL"])
     places = {
         (git["repoURL"], git.get("revision", "")): place_of(
             git["repoURL"], git.get("revision"), scope
         )
-        for git in _git_generators(required(spec, "generators"))
+        for git in _git_generators(spec["generators"])
     }
     recipe = Generation(spec, scope.key, scope.origin, places)
     return Draft(next(iter(places.values()), App()), recipe, awaits_children=True)

@@ -98,6 +98,7 @@ def repository(key: Key, scope: Scope) -> Repository:
     with reading(found, scope) as source:
         spec = spec_of(found.manifest.body, _GIT)
         url, ref = required(spec, "url"), _git_ref(spec.get("ref", {}))
+        scope.check_source(url)
         own = is_own(url, root)
         if own and key == BOOTSTRAP and ref.startswith("refs/heads/"):
             place = own_checkout(root)
@@ -142,6 +143,7 @@ def chart_from(spec: Obj, scope: Scope) -> tuple[ChartSource, bool]:
         if "://" in name:  # It would be fetched from there, with this repository's login.
             raise ReconcilerError("a chart of a HelmRepository is named without a URL")
         remote = Helm(name, required(own, "url"), spec.get("version") or "*")
+        scope.check_source(own["url"])
         return _remote(remote, own, source), own.get("suspend", False)
 
 
@@ -149,6 +151,7 @@ def chart_in_registry(found: Found, scope: Scope) -> tuple[ChartSource, bool]:
     with reading(found, scope) as source:
         spec = spec_of(found.manifest.body, _OCI)
         url, ref = required(spec, "url"), spec.get("ref", {})
+        scope.check_source(url)
         if digest := ref.get("digest"):
             remote = Helm(f"{url}@{digest}")
         elif version := ref.get("semver") or ref.get("tag", "").replace("_", "+"):

@@ -35,7 +35,8 @@ def showing_progress(*, verbose: bool) -> Iterator[Callable[[Slot], Progress]]:
 
 class _Counting(Progress):
     def __init__(self, slot: Slot) -> None:
-        name = "@".join(filter(None, slot))
+        # A child app's key has its cluster in it already, where its parent is in several.
+        name = "@".join(filter(None, (slot.app.partition("@")[0], slot.cluster)))
         self._prefix = f"{name}: " if name else ""
         self._total = 0
         self._done = 0

@@ -183,6 +183,23 @@ def test_a_dependant_waits_for_the_health_of_what_its_dependency_defines(family,
     assert family.sync(wait=True).changes == {"update ConfigMap/base", "create ConfigMap/second"}
 
 
+def test_each_cluster_of_a_parent_has_its_own_children(family, kubectl, tmp_path):
+    places = {name: f"{family.namespace}-{name}" for name in ("east", "west")}
+    clusters = {
+        name: {"kubeconfig": str(family.app.kubeconfig), "record_namespace": at, "vars": {"at": at}}
+        for name, at in places.items()
+    }
+    app = {"repo": family.url, "path": "root", "expand": ["flux"], "cluster": list(places)}
+    config = tmp_path / "config.yaml"
+    config.write_text(json.dumps({"clusters": clusters, "apps": {family.app.name: app}}))
+    definition = json.dumps(d.kustomization("a", targetNamespace="{{ at }}"))
+    family.commit({"root/a.yaml.j2": definition, "a/a.yaml": [config_map("a")]})
+    ran = reconciler("sync", "-c", config, "--state-dir", family.app.state_dir)
+    for name, at in places.items():
+        assert kubectl.json("get", "configmap", "a", "-n", at)["data"] == {"key": "value"}
+        assert f"@{name}: applying" in ran.stderr and f"@{name}@" not in ran.stderr
+
+
 def test_children_follow_a_rollback(family, kubectl):
     good = family.commit({"root/a.yaml": [d.kustomization("a")], "a/a.yaml": [config_map("a")]})
     family.sync("--ref", "main")

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.expand import definitions as d
-from tests.render.test_encrypted import Age
-from tests.source.servers import TOKEN, https_server, ssh_server, write_certificate
 from tests.support import charts
+from tests.support.age import Age
+from tests.support.git_servers import TOKEN, https_server, ssh_server, write_certificate
 from tests.support.objects import config_map, secret
 from tests.support.repo import Repo
 

@@ -10,7 +10,7 @@ from reconciler.model.errors import ReconcilerError
 from reconciler.render import pipeline
 from reconciler.render.interface import Request
 from reconciler.settings.schema import App, Helm
-from tests.render.test_encrypted import Age
+from tests.support.age import Age
 from tests.support.charts import chart, config_map, secret, watch_programs
 from tests.support.rendering import write
 

@@ -9,10 +9,10 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.render.test_encrypted import Age
-from tests.source.servers import ssh_server
 from tests.support import charts
+from tests.support.age import Age
 from tests.support.cli import documents
+from tests.support.git_servers import ssh_server
 from tests.support.objects import config_map, deployment, secret
 from tests.support.paths import ROOT
 from tests.support.repo import Repo

@@ -11,7 +11,7 @@ from reconciler.model.errors import ReconcilerError
 from reconciler.settings.schema import App, Git
 from reconciler.source.git import interrupt
 from reconciler.source.sources import Sources
-from tests.source.servers import TOKEN, https_server, ssh_server, write_certificate
+from tests.support.git_servers import TOKEN, https_server, ssh_server, write_certificate
 from tests.support.paths import ROOT
 from tests.support.repo import Repo
 from tests.support.waiting import eventually

@@ -13,7 +13,6 @@ _PRELOADED = [
     "aiohttp",
     "click",
     "git",
-    "kubernetes.config",
     "pydantic",
     "reconciler.cli.one_shot",
     "reconciler.settings.load",

@@ -74,7 +74,8 @@ class Run:
             self._writer.prepared()
         for rank in self._ranks():
             if self._halted:
-                await self._write(self._take(lambda step: step.repair))
+                # One that is yet to be rehearsed waits for a stage that will not come.
+                await self._write(self._take(lambda step: step.repair and not step.after))
                 return
             await self._stage(rank)
         if self._flawless:

@@ -82,34 +82,36 @@ def test_a_deferred_rejection_stops_later_stages_and_the_prune(app, api):
     assert app.sync(expect=2).changes == {f"create Namespace/{annex}"}
 
 
+def hook(sandbox, app, url):
+    authority = base64.b64encode(sandbox.ca_file.read_bytes()).decode()
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
+    entry = {
+        "name": "judge.example.test",
+        "clientConfig": {"url": url, "caBundle": authority},
+        "rules": [{**rule, "operations": ["*"]}],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": app.namespace}},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    kind = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
+    return manifest(*kind, app.namespace, webhooks=[entry])
+
+
+def allow(request):
+    return {"allowed": True}
+
+
 def test_a_commit_that_repairs_a_webhook_lands_with_what_the_webhook_blocked(app, api, sandbox):
-    def hook(url):
-        authority = base64.b64encode(sandbox.ca_file.read_bytes()).decode()
-        rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
-        entry = {
-            "name": "judge.example.test",
-            "clientConfig": {"url": url, "caBundle": authority},
-            "rules": [{**rule, "operations": ["*"]}],
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": app.namespace}},
-            "sideEffects": "None",
-            "admissionReviewVersions": ["v1"],
-        }
-        kind = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
-        return manifest(*kind, app.namespace, webhooks=[entry])
-
-    def allow(request):
-        return {"allowed": True}
-
     with admission(sandbox, allow) as up:
         with admission(sandbox, allow) as down:
             pass
-        app.commit(config_map("conf"), config_map("old"), hook(down))
+        app.commit(config_map("conf"), config_map("old"), hook(sandbox, app, down))
         app.sync()
-        app.commit(config_map("conf", key="new"), hook(down))
+        app.commit(config_map("conf", key="new"), hook(sandbox, app, down))
         try:
             eventually(lambda: api.send("POST", "configmaps", STAY, "dryRun=All")[0] == 500)
             assert app.sync(expect=2).changes == set()
-            app.commit(config_map("conf", key="new"), hook(up))
+            app.commit(config_map("conf", key="new"), hook(sandbox, app, up))
 
             assert app.sync().changes == {
                 f"update ValidatingWebhookConfiguration/{app.namespace}",
@@ -120,6 +122,24 @@ def test_a_commit_that_repairs_a_webhook_lands_with_what_the_webhook_blocked(app
             api.delete(f"{WEBHOOKS}/{app.namespace}")
 
     assert api.get("configmaps/conf")["data"]["key"] == "new"
+
+
+def test_a_repair_that_waits_for_a_webhook_is_left_when_the_pass_stops_first(app, api, sandbox):
+    app.commit(config_map("conf"))
+    app.sync()
+    api.patch("configmaps/conf", {"data": {"key": "edited"}})
+    with admission(sandbox, allow) as down:
+        broken = hook(sandbox, app, down)
+    api.create(WEBHOOKS, broken)
+    annex = f"{app.namespace}-annex"
+    bad = {**BAD, "metadata": {"name": "bad", "namespace": annex}}
+    app.commit(config_map("conf"), broken, manifest("v1", "Namespace", annex), bad)
+    try:
+        eventually(lambda: api.send("POST", "configmaps", STAY, "dryRun=All")[0] == 500)
+
+        assert app.sync(expect=2).changes == {f"create Namespace/{annex}"}
+    finally:
+        api.delete(f"{WEBHOOKS}/{app.namespace}")
 
 
 def test_a_failed_repair_blocks_nothing_but_the_prune(app, api, webhook):

@@ -79,7 +79,8 @@ def test_webhooks_have_limits(shared, two):
 
 def test_the_secret_rotates_and_without_one_webhooks_are_off(shared):
     (shared.folder / "hook").write_text("\ufeffrotated\n")
-    assert (deliver(shared, "{}"), deliver(shared, "{}", secret="rotated")) == (401, 202)
+    assert deliver(shared, "{}") == 401
+    eventually(lambda: deliver(shared, "{}", secret="rotated") == 202)  # A burst may be draining.
     (shared.folder / "hook").write_text("\n")
     assert deliver(shared, "{}", "gitlab", "") == 503
     (shared.folder / "hook").write_text(WEBHOOK_SECRET)

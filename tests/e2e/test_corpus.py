@@ -20,7 +20,8 @@ NOT_FROM_MANIFESTS = ("generation:", "reconciler.dev/")
 @pytest.mark.parametrize("name", SETS)
 def test_a_set_syncs_at_once_and_is_then_idle(name, tmp_path):
     # Each has a cluster of its own: they bring webhooks and APIServices that cannot answer here.
-    with Sandbox(tmp_path / "sandbox", audit=True) as sandbox:
+    # With no node, Jobs do not finish and remove themselves, which kubectl would see as a change.
+    with Sandbox(tmp_path / "sandbox", node=False, audit=True) as sandbox:
         app = App(tmp_path, sandbox.kubeconfig, "default")
         shutil.copytree(
             CORPUS / "plain" / name, app.repo.path / name, copy_function=shutil.copyfile
@@ -37,7 +38,8 @@ def test_a_set_syncs_at_once_and_is_then_idle(name, tmp_path):
         # Gateway API's own policy refuses any write to these CRDs, kubectl's dry run included.
         Kubectl(sandbox)("delete", "validatingadmissionpolicybindings", "--all")
         diff = eventually(lambda: _diff(sandbox, app.repo.path / name))
-        changed = [line for line in diff.stdout.splitlines() if line[:2] in ("+ ", "- ")]
+        objects = [text for text in diff.stdout.split("diff -u") if "PolicyBinding" not in text]
+        changed = [line for line in "".join(objects).splitlines() if line[:2] in ("+ ", "- ")]
         assert [line for line in changed if not any(w in line for w in NOT_FROM_MANIFESTS)] == []
 
 

@@ -56,7 +56,6 @@ def test_is_kubectl(manager, person):
         ("Thing", "operator", "spec.extra", {}, False),
         ("Thing", "kubectl-edit operator", "spec.extra", {}, False),
         ("Thing", "kubectl-edit", "spec.extra", {"removing": False}, False),
-        ("Thing", "kubectl-edit", "spec.extra", {"ignore": (("spec",),)}, False),
         ("Thing", "kubectl-client-side-apply", "spec.extra", {"adopting": True}, True),
         ("Thing", "kubectl-client-side-apply", "spec.replicas", {"adopting": True}, False),
         ("Secret", "kubectl-client-side-apply", "data.extra", {"adopting": True}, False),

@@ -17,6 +17,7 @@ STORED = b"""{
 "files": ["deploy/web.yaml"],
 "held": [{"key": ["apps", "Deployment", "n", "web"], "subject": "uid", "action": "delete",
           "reason": "why", "lasting": true}],
+"children": {"child": "shop"},
 "releases": {"chart": {"digest": "d", "due": ["post-install 0"]}},
 "history": [{"time": 1.5, "revision": "abc", "outcome": "held", "author": "A", "subject": "S",
              "counts": {"held": 1}, "changes": ["c"], "errors": ["e"], "seconds": {"total": 0.5}}]
@@ -35,6 +36,7 @@ RECORD = Record(
     files=("deploy/web.yaml",),
     held=(Hold(WEB, "uid", "delete", "why"),),
     releases={"chart": Release("d", ("post-install 0",))},
+    children={"child": "shop"},
     history=(Entry(1.5, "abc", "held", "A", "S", {"held": 1}, ("c",), ("e",), {"total": 0.5}),),
 )
 WHOLE = zlib.compress(STORED)

@@ -60,7 +60,7 @@ def test_the_life_of_a_secret(app, api, kubectl, tmp_path):
     assert MARKER not in (tmp_path / "hosts.yaml").read_text()
     remembered(app)
     shown = reconciler("render", app.repo.url, "--state-dir", app.state_dir, "--show-secrets")
-    assert encoded(f"{MARKER}-3") in shown.stdout
+    assert f"password: {MARKER}-3" in shown.stdout
 
 
 HEAD = "apiVersion: v1\nkind: Secret\nmetadata: {name: keys}\n"

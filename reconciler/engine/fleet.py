@@ -40,6 +40,7 @@ class Fleet:
         self.judge = Judge(config.health)
         self.instances: dict[Slot, Instance] = {}
         self._connections: dict[str, asyncio.Task[Connection]] = {}
+        self._lookouts = {cluster: siblings.Lookout() for cluster in config.clusters}
         self._announced: dict[str, dict[Key, Slot]] = {}
         self._contested: dict[Slot, tuple[Desired, set[Key]]] = {}
         # None as long as no app expands.
@@ -133,13 +134,12 @@ class Fleet:
         if self.families:
             await self.families.catch_up(slot.cluster)
         elif AD_HOC in self.config.apps:
-            return await siblings.look_at(me, await siblings.from_records(me), configured=False)
-        others = [
-            other
-            for other in slots_of(self.config)
-            if other.cluster == slot.cluster and other != slot
-        ]
-        return await siblings.look_at(me, [await self.instance(other) for other in others])
+            return await siblings.by_records(me)
+        slots = [other for other in slots_of(self.config) if other.cluster == slot.cluster]
+        if slots == [slot]:
+            return Siblings()
+        everyone = [await self.instance(other) for other in slots]
+        return await self._lookouts[slot.cluster].siblings(me, everyone)
 
     def _announce(self, slot: Slot, wish: Wish) -> set[Key]:
         known, contested = self._contested.get(slot, (None, set()))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from reconciler.engine.instance import Instance
 from reconciler.model.errors import ReconcilerError
@@ -15,22 +15,58 @@ from reconciler.record.store import RecordForbiddenError, load_all
 # An object moves within one commit, so only an app of the same repo is worth a long wait.
 _OTHER_REPO_SECONDS = 3
 
+_Answers = list[tuple[Instance, list[Key] | None]]
 
-async def look_at(me: Instance, others: Sequence[Instance], *, configured: bool = True) -> Siblings:
+
+class Lookout:
+    """Passes that ask at about the same time share one round of renders, begun after they asked."""
+
+    def __init__(self) -> None:
+        self._rounds: dict[str, _Rounds] = {}
+
+    async def siblings(self, me: Instance, everyone: Sequence[Instance]) -> Siblings:
+        rounds = self._rounds.setdefault(me.source.repo, _Rounds())
+        ticket = rounds.begun
+        async with rounds.turn:
+            if rounds.ended <= ticket or rounds.asked != everyone:
+                rounds.begun += 1
+                rounds.answers = await _ask(me.source.repo, everyone)
+                rounds.asked, rounds.ended = everyone, rounds.begun
+            answers = [answer for answer in rounds.answers if answer[0] is not me]
+        return await _as_seen_by(me, answers, configured=True)
+
+
+@dataclass
+class _Rounds:
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    begun: int = 0
+    ended: int = 0
+    asked: Sequence[Instance] = ()
+    answers: _Answers = field(default_factory=list)
+
+
+async def by_records(me: Instance) -> Siblings:
+    answers = await _ask(me.source.repo, await _from_records(me))
+    return await _as_seen_by(me, answers, configured=False)
+
+
+async def _ask(repo: str, apps: Sequence[Instance]) -> _Answers:
+    """The keys that each app wants, or None for one that does not render."""
     deadline = asyncio.get_running_loop().time() + _OTHER_REPO_SECONDS
 
     async def wants(other: Instance) -> list[Key] | None:
         try:
-            async with asyncio.timeout_at(
-                None if other.source.repo == me.source.repo else deadline
-            ):
+            async with asyncio.timeout_at(None if other.source.repo == repo else deadline):
                 wish = await other.wish(await other.repos.head(other.app))
         except (ReconcilerError, TimeoutError):
             return None
         targets = wish.desired.targets.values()
         return [t.key for t in targets if t.options.state not in (State.ABSENT, State.EXISTS)]
 
-    answers = list(zip(others, await each(others, wants), strict=True))
+    return list(zip(apps, await each(apps, wants), strict=True))
+
+
+async def _as_seen_by(me: Instance, answers: _Answers, *, configured: bool) -> Siblings:
     failed = [other for other, keys in answers if keys is None]
     if not configured:  # A record may outlive its app's folder, to which nothing can have moved.
         failed = [other for other in failed if await other.repos.has_files(other.app)]
@@ -45,7 +81,7 @@ async def look_at(me: Instance, others: Sequence[Instance], *, configured: bool 
     )
 
 
-async def from_records(me: Instance) -> list[Instance]:
+async def _from_records(me: Instance) -> list[Instance]:
     """Without a config, the records tell which other paths of this checkout are apps."""
     try:
         stores = await load_all(me.store.client, me.store.namespace)

@@ -119,6 +119,7 @@ async def react(daemon: Running, sandbox: Sandbox, work: Workload) -> None:
 
 
 async def idle(daemon: Running, sandbox: Sandbox) -> None:
+    await asyncio.sleep(2)  # Apps that the last commit did not touch note it a moment later.
     await daemon.calm()
     cpu, requests = daemon.cpu_seconds(), requests_served(sandbox)
     await asyncio.sleep(_IDLE_SECONDS)

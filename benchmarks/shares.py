@@ -35,9 +35,7 @@ def main() -> None:
         server, client = server_seconds(), client_seconds()
         seconds = contender.sync().seconds
         server, client = server_seconds() - server, client_seconds() - client
-    print(
-        f"{seconds:.2f} s on {os.cpu_count()} cores; CPU: server {server:.2f} s, ours {client:.2f} s"
-    )
+    print(f"{seconds:.2f} s; CPU time of the server {server:.2f} s, ours {client:.2f} s")
 
 
 if __name__ == "__main__":

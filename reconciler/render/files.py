@@ -1,6 +1,5 @@
 """Renders one YAML or JSON text, encrypted or not."""
 
-
 from reconciler.formats.text import decode
 from reconciler.formats.yaml_reader import Memo, read_documents
 from reconciler.render.interface import Rendered

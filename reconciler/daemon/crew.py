@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -47,7 +46,6 @@ class Crew:
         self._state_dir = state_dir.resolve()
         self._observers = observers
         self._poller = Poller(self.fleet.repos, self._head_moved)
-        self._littered = False
         self._groups: dict[str, str] = {}
         self._dependants: dict[Slot, list[Slot]] = {}
         self._triggers = contextlib.ExitStack()
@@ -122,10 +120,6 @@ class Crew:
         self._poller.poll(filter(which, self.fleet.config.apps.values()))
 
     def tick(self) -> None:
-        if self._littered and not any(worker.busy for worker in self.workers.values()):
-            # The collector is set to run rarely, and a pass's few cycles hold on to whole plans.
-            self._littered = False
-            gc.collect()
         self.poll()
         for worker in self.workers.values():
             worker.tick()
@@ -194,7 +188,6 @@ class Crew:
     def _report(self, worker: Worker, before: Result | None) -> None:
         if worker.result and worker.result is not before:
             log_result(worker.result, before)
-            self._littered |= bool(worker.result.changes)
             for observer in self._observers:
                 observer.finished(worker, worker.result, before)
         if self.stock and not worker.busy:

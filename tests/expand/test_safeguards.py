@@ -141,3 +141,13 @@ def test_a_projects_sources_bind_the_apps_below(offline):
     ran = offline.render("--override-source", f"{other}={offline.repo.path}", expect=2)
     assert ran.stderr.count("the project team does not allow its source") == 2
     assert "team/same" not in ran.stderr
+
+
+def test_a_health_check_of_another_apps_object_is_pointed_out(family):
+    checks = [{"kind": "ConfigMap", "name": "own"}, {"kind": "Deployment", "name": "elsewhere"}]
+    definitions = [d.git_repository(family.url), d.kustomization("web", healthChecks=checks)]
+    family.commit({"root/a.yaml": definitions, "web/a.yaml": [config_map("own")]})
+
+    (warning,) = d.child(family.plan(), "web")["warnings"]
+
+    assert "healthChecks names Deployment elsewhere" in warning

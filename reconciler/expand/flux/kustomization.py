@@ -15,7 +15,7 @@ from reconciler.expand.overlay import edited, existing, folder_in
 from reconciler.expand.places import secret_file
 from reconciler.expand.pool import Scope
 from reconciler.expand.recipe import Draft, Opener
-from reconciler.model.errors import ReconcilerError
+from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.fields import dig
 from reconciler.model.objects import Key, Manifest, Obj, Origin
 from reconciler.render.interface import Rendered, Request
@@ -121,7 +121,18 @@ class Build:
             with problems:
                 manifests.append(self._finished(manifest, request.app.namespace or ""))
         problems.check()
-        return marks.translated(replace(rendered, manifests=tuple(manifests)))
+        warnings = (*rendered.warnings, *self._foreign_checks(manifests))
+        return marks.translated(replace(rendered, manifests=tuple(manifests), warnings=warnings))
+
+    @property
+    def _checked(self) -> list[tuple[str, str]]:
+        return [(c.get("kind", ""), c.get("name", "")) for c in self.spec.get("healthChecks", ())]
+
+    def _foreign_checks(self, manifests: list[Manifest]) -> list[Problem]:
+        own = {(key.kind, key.name) for key in (Key.of(manifest.body) for manifest in manifests)}
+        message = "healthChecks names {} {}, which is awaited only if a child app holds it"
+        foreign = (check for check in self._checked if check not in own)
+        return [Problem(message.format(*check), Origin(self.file)) for check in foreign]
 
     def _assembled(self, request: Request, files_of: Opener) -> Rendered:
         with artifacts.assembled(self.copies, files_of) as (root, names):
@@ -160,7 +171,6 @@ class Build:
             check_shape(manifest.body, manifest.origin)
         manifest = marks.with_metadata(manifest, spec.get("commonMetadata", {}))
         key = Key.of(manifest.body)
-        checked = [(check.get("kind"), check.get("name")) for check in spec.get("healthChecks", ())]
-        if not spec.get("wait") and (key.kind, key.name) not in checked:
+        if not spec.get("wait") and (key.kind, key.name) not in self._checked:
             manifest = with_options(manifest, wait=False)
         return marks.ignoring(manifest, spec.get("ignore", []), namespace)

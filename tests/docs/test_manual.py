@@ -67,7 +67,7 @@ def commands():
             yield pytest.param(line.strip(), id=f"{block.id} {line.split()[0]}")
 
 
-@pytest.mark.parametrize("line", commands())
+@pytest.mark.parametrize("line", list(commands()))
 def test_a_command_takes_its_flags(line):
     command, words = cli, shlex.split(line)
     while isinstance(command, click.Group) and not words[0].startswith("-"):

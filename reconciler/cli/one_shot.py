@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 from reconciler.cli import exit_codes
 from reconciler.cli.configure import configure
@@ -26,9 +27,15 @@ def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: i
 
     async def work(fleet: Fleet) -> int:
         results = await _passes(fleet, Mode(dry_run=dry_run, full=full), verbose)
-        _print(results, output, verbose)
-        if setup.config.inventory.path and not dry_run:
-            await _write_inventory(fleet)
+        try:
+            if setup.config.inventory.path and not dry_run:
+                await _write_inventory(fleet)
+        except ReconcilerError as error:
+            if output != "text":
+                results = _failed(results, error)
+            raise
+        finally:  # What was done to the cluster is told whatever becomes of the inventory.
+            _print(results, output, verbose)
         return exit_code(results)
 
     return with_fleet(setup, work)
@@ -53,6 +60,11 @@ def _reporting_failure(output: str, dry_run: bool) -> Iterator[None]:
         if output != "text":
             _print([Result("", dry_run=dry_run, errors=error.problems)], output, 0)
         raise
+
+
+def _failed(results: list[Result], error: ReconcilerError) -> list[Result]:
+    """The inventory is the last step of every app's pass, so none may read as `ok` without it."""
+    return [replace(one, errors=one.errors + error.problems) for one in results or [Result("")]]
 
 
 async def _passes(fleet: Fleet, mode: Mode, verbose: int) -> list[Result]:

@@ -66,6 +66,16 @@ def test_an_inventory_that_ansible_would_not_read_stops_a_sync_before_it_writes(
     assert app.plan(expect=1).changes == {"create ConfigMap/conf"}
 
 
+def test_an_inventory_that_cannot_be_written_fails_the_document_too(app, tmp_path):
+    app.commit(config_map("conf"))
+    (tmp_path / "file").touch()
+    ran = app.sync("--inventory", tmp_path / "file/hosts.yaml", expect=2)
+
+    assert ran.app["outcome"] == "failed" and ran.changes == {"create ConfigMap/conf"}
+    assert "cannot write the inventory" in ran.app["problems"][0]["message"]
+    assert "cannot write the inventory" in ran.stderr
+
+
 def test_the_flags_of_a_sync_work_in_its_neighbours(app):
     app.commit(config_map("conf") | {"unheard": "of"})
     reconciler("validate", app.repo.url, "--state-dir", app.state_dir, expect=2)

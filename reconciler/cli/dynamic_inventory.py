@@ -2,7 +2,7 @@
 
 import click
 
-from reconciler.cli.inventory import gather
+from reconciler.cli.commands.inventory import gather
 from reconciler.cli.main import run_command
 from reconciler.cli.options import Flags
 

@@ -1,42 +1,34 @@
 """The `reconciler` command. A command's module is imported only when it is needed."""
 
 import importlib
+import io
 import os
 import signal
 import sys
+from typing import Any
 
 import click
 
 from reconciler.cli import exit_codes
-from reconciler.cli.pipes import outlive_readers
 
-# Each command's module under reconciler.cli, in the order that --help shows.
-_COMMANDS = {
-    "demo": "demo",
-    "init": "init",
-    "doctor": "doctor",
-    "plan": "passes",
-    "sync": "passes",
-    "run": "run",
-    "render": "offline",
-    "validate": "offline",
-    "inventory": "inventory",
-    "health": "health",
-    "status": "status",
-    "history": "status",
-    "approve": "orders",
-    "pause": "orders",
-    "resume": "orders",
-    "rollback": "orders",
-    "remove": "retire",
-    "forget": "retire",
-    "get": "objects",
-    "delete": "objects",
-    "stop": "objects",
-    "sandbox": "sandbox",
-    "schema": "schema",
-    "completion": "schema",
+# Each module under reconciler.cli with its commands, in the order that --help shows.
+_MODULES = {
+    "commands.demo": ("demo",),
+    "commands.init": ("init",),
+    "doctor": ("doctor",),
+    "commands.plan_sync": ("plan", "sync"),
+    "run": ("run",),
+    "commands.render_validate": ("render", "validate"),
+    "commands.inventory": ("inventory",),
+    "commands.health": ("health",),
+    "commands.status_history": ("status", "history"),
+    "commands.orders": ("approve", "pause", "resume", "rollback"),
+    "commands.remove_forget": ("remove", "forget"),
+    "commands.get_delete_stop": ("get", "delete", "stop"),
+    "commands.sandbox": ("sandbox",),
+    "commands.schema_completion": ("schema", "completion"),
 }
+_COMMANDS = {name: module for module, names in _MODULES.items() for name in names}
 
 
 class _Commands(click.Group):
@@ -60,11 +52,27 @@ def cli() -> None:
     """
 
 
+class _Forgiving(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _outlive_readers() -> None:
+    """A reader that goes away, as `head` does, must not stop a sync or change an exit code."""
+    for name in ("stdout", "stderr"):
+        if old := getattr(sys, name):
+            raw = io.BufferedWriter(_Forgiving(old.fileno(), "w", closefd=False))
+            setattr(sys, name, io.TextIOWrapper(raw, old.encoding, old.errors, line_buffering=True))
+
+
 def run_command(command: click.Command, args: list[str] | None = None) -> int:
     """Exit code 1 means "changes found" to scripts, so no failure may end with it."""
     from reconciler.model.errors import ReconcilerError
 
-    outlive_readers()
+    _outlive_readers()
     try:
         return int(command.main(args, standalone_mode=False) or exit_codes.OK)
     except click.ClickException as error:

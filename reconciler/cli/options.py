@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import click
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-Decorator = Callable[[_Command], _Command]
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ DURATION = _Duration()
 _FILE = click.Path(dir_okay=False, resolve_path=False, path_type=Path)
 
 
-def _all(*decorators: Decorator[Any]) -> Callable[[_Command], _Command]:
+def combined(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     def decorate(command: _Command) -> _Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -99,7 +98,7 @@ state_dir_option = click.option(
 )
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 
-cluster_options = _all(
+cluster_options = combined(
     click.option("--kubeconfig", type=_FILE, help="[default: as kubectl finds it]"),
     click.option("--context", help="The kubeconfig's context."),
     click.option("--server", help="The API server's address, in place of the kubeconfig's."),
@@ -109,7 +108,7 @@ cluster_options = _all(
     ),
 )
 
-source_options = _all(
+source_options = combined(
     click.argument("source", required=False),
     config_option,
     click.option("--ref", help="A branch, tag or commit.  [default: the remote's HEAD]"),
@@ -135,7 +134,7 @@ source_options = _all(
     state_dir_option,
 )
 
-pass_options = _all(
+pass_options = combined(
     source_options,
     cluster_options,
     inventory_option,
@@ -147,7 +146,7 @@ pass_options = _all(
 )
 
 
-operating_options = _all(config_option, cluster_options, state_dir_option)
+operating_options = combined(config_option, cluster_options, state_dir_option)
 
 
 def app_argument(*, required: bool) -> Callable[[Callable[..., int]], Callable[..., int]]:

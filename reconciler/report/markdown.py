@@ -14,12 +14,12 @@ from reconciler.model.results import Action, Change, Outcome, Result
 from reconciler.report.text import approve_command
 from reconciler.report.wording import (
     NOT_STARTED,
-    PAST,
     counted,
     diff_lines,
     printable,
     summary,
-    why,
+    verb,
+    why_and_where,
 )
 
 # GitHub's limit is in characters. Counting bytes holds however those are counted.
@@ -91,11 +91,9 @@ class _Entry:
 
     def __init__(self, change: Change, result: Result, name_app: bool) -> None:
         self.change = change
-        self._verb = change.action.value if result.dry_run else PAST[change.action]
-        if change.held_action:
-            self._verb = f"held {change.held_action}"
+        self._verb = verb(change, result.dry_run)
         self._app = _app_name(result) if name_app else ""
-        self._why = "; ".join(str(part) for part in (why(change), change.origin) if part)
+        self._why = why_and_where(change)
 
     def warning(self) -> str:
         line = f"- {_GRAVE[self.change.action]} **{self._verb}** {_code(str(self.change.key))}"

@@ -1,13 +1,20 @@
 """Results for a terminal. Colour is always there; click strips it where it is not wanted."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from click import style
 
 from reconciler.model.errors import Problem
 from reconciler.model.results import Action, Change, Outcome, Result
-from reconciler.report.wording import NOT_STARTED, PAST, diff_lines, printable, summary, why
+from reconciler.report.wording import (
+    NOT_STARTED,
+    diff_lines,
+    printable,
+    summary,
+    verb,
+    why_and_where,
+)
 
 _LOOK = {
     Action.CREATE: ("+", "green"),
@@ -29,6 +36,13 @@ def results_text(results: Iterable[Result], *, verbose: bool = False) -> str:
 def problem_line(level: str, problem: Problem) -> str:
     colour = {"error": "red", "warning": "yellow"}.get(level)
     return f"{style(f'{level}:', fg=colour, bold=True)} {printable(str(problem))}"
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    cells = [heading, *([printable(cell).replace("\n", " ") for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return "\n".join([style(lines[0], bold=True), *lines[1:]])
 
 
 def _result_lines(result: Result, verbose: bool) -> Iterator[str]:
@@ -61,11 +75,8 @@ def _closing_line(result: Result) -> str:
 
 def _change_lines(change: Change, dry_run: bool, verbose: bool) -> Iterator[str]:
     sign, colour = _LOOK[change.action]
-    verb = change.action.value if dry_run else PAST[change.action]
-    if change.held_action:
-        verb = f"held {change.held_action}"
-    heading = style(printable(f"{sign} {verb} {change.key}"), fg=colour, bold=True)
-    details = "; ".join(str(part) for part in (why(change), change.origin) if part)
+    heading = style(printable(f"{sign} {verb(change, dry_run)} {change.key}"), fg=colour, bold=True)
+    details = why_and_where(change)
     yield f"{heading}  {style(printable(details), dim=True)}" if details else heading
     lines = diff_lines(change)
     limit = _NEW_OBJECT_LINES if change.action is Action.CREATE and not verbose else None

@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from reconciler.model.fields import format_path
@@ -39,17 +39,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def counts(changes: Iterable[Change]) -> dict[str, int]:
-    found = Counter(change.action for change in changes)
-    return {action.value: found[action] for action in Action if found[action]}
-
-
 def summary(result: Result) -> str:
+    counts = Counter(change.action for change in result.changes)
     parts = [
-        f"{count} to {action}"
-        if result.dry_run and action != Action.HELD
-        else f"{count} {PAST[Action(action)]}"
-        for action, count in counts(result.changes).items()
+        f"{counts[action]} to {action}"
+        if result.dry_run and action is not Action.HELD
+        else f"{counts[action]} {PAST[action]}"
+        for action in Action
+        if counts[action]
     ]
     if result.unchanged or not (parts or result.errors):
         parts.append(f"{result.unchanged} unchanged")
@@ -58,12 +55,22 @@ def summary(result: Result) -> str:
     return ", ".join(parts)
 
 
+def verb(change: Change, dry_run: bool) -> str:
+    if change.held_action:
+        return f"held {change.held_action}"
+    return change.action.value if dry_run else PAST[change.action]
+
+
 def why(change: Change) -> str:
     if change.drift and not change.reason:
         if change.action is Action.CREATE:
             return "drift: it was deleted"
         return f"drift, by {', '.join(change.drifted_by)}" if change.drifted_by else "drift"
     return change.reason
+
+
+def why_and_where(change: Change) -> str:
+    return "; ".join(str(part) for part in (why(change), change.origin) if part)
 
 
 def diff_lines(change: Change) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from reconciler.cli.health import health
+from reconciler.cli.commands.health import health
 from reconciler.model.errors import ReconcilerError
 
 CLAIM = "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data, namespace: shop}\n"

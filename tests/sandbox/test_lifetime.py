@@ -11,7 +11,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from reconciler.cli.sandbox import sandbox as command
+from reconciler.cli.commands.sandbox import sandbox as command
 from reconciler.model.errors import ReconcilerError
 from reconciler.sandbox import detached, tools
 from reconciler.sandbox.files import Files

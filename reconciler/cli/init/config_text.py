@@ -5,7 +5,7 @@ import textwrap
 from contextlib import suppress
 from pathlib import Path
 
-from reconciler.cli.init_apps import Proposal
+from reconciler.cli.init.proposals import Proposal
 from reconciler.formats.yaml_writer import dump
 from reconciler.report.wording import printable
 from reconciler.settings.repo_url import check_url, is_url

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from reconciler.cli.init_folders import ENVIRONMENTS, app_folders, is_aside
+from reconciler.cli.init.folders import ENVIRONMENTS, app_folders, is_aside
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import dig
 from reconciler.model.objects import CRD, Key

@@ -1,13 +1,12 @@
 """`get`, `delete` and `stop`: act on live objects, by file or by kind."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from reconciler.cli import options
 
-_CHOOSING = (
+_choosing = options.combined(
     click.argument("words", nargs=-1, metavar="[KIND [NAME]... | KIND/NAME...]"),
     click.option(
         "-f",
@@ -33,20 +32,14 @@ _dry_run_option = click.option(
 )
 
 
-def _choosing(command: Callable[..., int]) -> Callable[..., int]:
-    for option in reversed(_CHOOSING):
-        command = option(command)
-    return command
-
-
 @click.command()
 @_choosing
 @click.option("--wait", is_flag=True, help="Until something matches, and all of it is healthy.")
 @click.option("--wait-for", metavar="type=T[,status=S][,reason=R]", help="Wait for a condition.")
 def get(output: str, **given: Any) -> int:
     """Show live objects, with secret values hidden. Exits with 1 when nothing matches."""
-    from reconciler.cli.by_hand.query import query_of
-    from reconciler.cli.by_hand.showing import show
+    from reconciler.cli.objects.get import show
+    from reconciler.cli.objects.query import query_of
 
     return show(query_of(given), output)
 
@@ -58,8 +51,8 @@ def get(output: str, **given: Any) -> int:
 @options.yes_option
 def delete(output: str, dry_run: bool, yes: bool, **given: Any) -> int:
     """Delete live objects. One that does not exist counts as done."""
-    from reconciler.cli.by_hand.acting import Deleting, act
-    from reconciler.cli.by_hand.query import query_of
+    from reconciler.cli.objects.delete_stop import Deleting, act
+    from reconciler.cli.objects.query import query_of
 
     return act(Deleting, query_of(given), output, dry_run=dry_run, yes=yes)
 
@@ -71,7 +64,7 @@ def delete(output: str, dry_run: bool, yes: bool, **given: Any) -> int:
 @options.yes_option
 def stop(output: str, dry_run: bool, yes: bool, **given: Any) -> int:
     """Scale workloads to zero, and suspend Jobs and CronJobs. Exits with 1 when nothing matches."""
-    from reconciler.cli.by_hand.acting import Stopping, act
-    from reconciler.cli.by_hand.query import query_of
+    from reconciler.cli.objects.delete_stop import Stopping, act
+    from reconciler.cli.objects.query import query_of
 
     return act(Stopping, query_of(given), output, dry_run=dry_run, yes=yes)

@@ -33,8 +33,8 @@ def init(
     import tempfile
 
     from reconciler.cli.configure import configure
-    from reconciler.cli.init_apps import propose
-    from reconciler.cli.init_text import config_text
+    from reconciler.cli.init.config_text import config_text
+    from reconciler.cli.init.proposals import propose
     from reconciler.cli.output import say
     from reconciler.model.errors import ReconcilerError
     from reconciler.report.wording import printable

@@ -13,7 +13,7 @@ def schema(of: str) -> None:
     `config` describes the config file; `documents`, Selection, ProcessTemplate and Router.
     """
     from reconciler.cli.output import say_json
-    from reconciler.cli.schema_documents import documents_schema
+    from reconciler.render.json_schema import documents_schema
     from reconciler.settings.json_schema import config_schema
 
     say_json(config_schema() if of == "config" else documents_schema())

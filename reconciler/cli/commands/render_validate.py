@@ -19,9 +19,8 @@ _cluster_option = click.option("--cluster", help="Use the variables of this conf
 def render(output: str, show_secrets: bool, verbose: int, **flags: Any) -> None:
     """Print the objects that SOURCE holds, as a List."""
     from reconciler.cli.configure import configure
-    from reconciler.cli.output import say, say_json
+    from reconciler.cli.output import say_data
     from reconciler.cli.renders import offline_renders
-    from reconciler.formats.yaml_writer import dump
     from reconciler.render.secret_data import as_written
     from reconciler.report.secrets import Concealer
 
@@ -30,11 +29,7 @@ def render(output: str, show_secrets: bool, verbose: int, **flags: Any) -> None:
         hide = Concealer().manifest
         for manifest in map(as_written, (*rendered.manifests, *rendered.printed)):
             items.append(manifest.body if show_secrets else hide(manifest))
-    listing = {"apiVersion": "v1", "kind": "List", "items": items}
-    if output == "json":
-        say_json(listing)
-    else:
-        say(dump(listing).rstrip("\n"))
+    say_data({"apiVersion": "v1", "kind": "List", "items": items}, output)
 
 
 @click.command()

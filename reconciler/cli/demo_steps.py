@@ -25,14 +25,14 @@ _AUTHOR = ("-c", "user.name=Demo", "-c", "user.email=demo@example.com")
 _NEW_SERVICE_ACCOUNT = "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: orders\n"
 
 
-def example_folder() -> Path:
+def _example_folder() -> Path:
     """Inside the package in a wheel, and beside it in a checkout."""
     package = Path(reconciler.__file__).parent
     beside = package.parent / "manifests-example"
     return beside if beside.is_dir() else package / "manifests-example"
 
 
-class Story:
+class Demo:
     def __init__(self, folder: Path, kubeconfig: Path, kubectl: Path) -> None:
         self._folder = folder
         self._repo = folder / "shop"
@@ -103,7 +103,7 @@ class Story:
                 raise ReconcilerError(f"{command[0]} ended with status {process.returncode}")
 
     def _make_repo(self) -> None:
-        shutil.copytree(example_folder(), self._repo, copy_function=shutil.copyfile)
+        shutil.copytree(_example_folder(), self._repo, copy_function=shutil.copyfile)
         self._run("git", "init", "--quiet", "--initial-branch=main", "shop", quietly=True)
         self._commit("Open the shop", quietly=True)
 

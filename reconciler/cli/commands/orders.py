@@ -14,9 +14,9 @@ from reconciler.cli.options import DURATION, app_argument, operating_options, ye
 @operating_options
 def approve(app: str | None, shown_id: str | None, yes: bool, **flags: Any) -> int:
     """Let the held changes happen: exactly those that are shown."""
-    from reconciler.cli import ordering
+    from reconciler.cli.apps import lookup, orders
 
-    return ordering.operate(app, flags, lambda found: ordering.approve(found, shown_id, yes=yes))
+    return lookup.operate(app, flags, lambda found: orders.approve(found, shown_id, yes=yes))
 
 
 @click.command()
@@ -26,9 +26,9 @@ def approve(app: str | None, shown_id: str | None, yes: bool, **flags: Any) -> i
 @operating_options
 def pause(app: str, reason: str, seconds: float | None, **flags: Any) -> int:
     """Stop all writes to an app, repairs of drift included."""
-    from reconciler.cli import ordering
+    from reconciler.cli.apps import lookup, orders
 
-    return ordering.operate(app, flags, lambda found: ordering.pause(found, reason, seconds))
+    return lookup.operate(app, flags, lambda found: orders.pause(found, reason, seconds))
 
 
 @click.command()
@@ -36,9 +36,9 @@ def pause(app: str, reason: str, seconds: float | None, **flags: Any) -> int:
 @operating_options
 def resume(app: str, **flags: Any) -> int:
     """End a pause or a rollback, and follow Git again."""
-    from reconciler.cli import ordering
+    from reconciler.cli.apps import lookup, orders
 
-    return ordering.operate(app, flags, ordering.resume)
+    return lookup.operate(app, flags, orders.resume)
 
 
 @click.command()
@@ -50,6 +50,6 @@ def rollback(app: str, revision: str | None, **flags: Any) -> int:
 
     Without REVISION, at the last one before the current that synced with no error.
     """
-    from reconciler.cli import ordering
+    from reconciler.cli.apps import lookup, orders
 
-    return ordering.operate(app, flags, lambda found: ordering.rollback(found, revision))
+    return lookup.operate(app, flags, lambda found: orders.rollback(found, revision))

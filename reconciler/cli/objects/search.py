@@ -1,4 +1,4 @@
-"""One command's visit to one cluster: finds a query's objects, their apps, and waits for them."""
+"""A query in one cluster: finds its objects and their apps, and waits for them."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -10,13 +10,12 @@ from reconciler.apply.goals import Goals
 from reconciler.apply.ledger import Ledger, Progress
 from reconciler.apply.waits import Waits
 from reconciler.apply.watching import Goal, Watcher
-from reconciler.cli.by_hand.query import Query
 from reconciler.cli.configure import configure
-from reconciler.cli.output import complain, say, say_json
+from reconciler.cli.objects.query import Query
+from reconciler.cli.output import complain
 from reconciler.cli.session import with_fleet
 from reconciler.engine.fleet import Fleet
 from reconciler.engine.stocktaking import record_namespaces
-from reconciler.formats.yaml_writer import dump
 from reconciler.kube.client import Client
 from reconciler.kube.discovery import Catalog, Resource
 from reconciler.kube.reads import Scope
@@ -40,7 +39,7 @@ NOWHERE = Origin("the command line")
 
 
 @dataclass(frozen=True, slots=True)
-class Ask:
+class Lookup:
     """One place to look. Where the key's name is only a description, `name` is empty."""
 
     key: Key
@@ -67,7 +66,7 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Visit:
+class Search:
     query: Query
     fleet: Fleet
     cluster: str
@@ -79,8 +78,10 @@ class Visit:
     def goals(self) -> Goals:
         return Goals(self.client, self.fleet.judge, selector="")
 
-    def asks(self) -> list[Ask]:
-        asks = [self._ask(self.catalog.named(kind), name) for kind, name in self.query.subjects]
+    def lookups(self) -> list[Lookup]:
+        lookups = [
+            self._lookup(self.catalog.named(kind), name) for kind, name in self.query.subjects
+        ]
         desired = resolve(
             self.query.manifests(self.namespace), self.catalog, Options(), self.namespace
         )
@@ -88,11 +89,11 @@ class Visit:
         for key, target in desired.targets.items():
             # Without its CRD, which is among the files, there can be no such object.
             if resource := self.catalog.preferred(*key.group_kind):
-                ask = self._ask(resource, key.name, key.namespace)
-                asks.append(replace(ask, state=target.options.state))
-        return asks
+                lookup = self._lookup(resource, key.name, key.namespace)
+                lookups.append(replace(lookup, state=target.options.state))
+        return lookups
 
-    def _ask(self, resource: Resource, name: str, namespace: str = "") -> Ask:
+    def _lookup(self, resource: Resource, name: str, namespace: str = "") -> Lookup:
         query = self.query
         selection = Selection(
             State.EXISTS, resource.plural, name, query.labels, namespace, query.all_namespaces
@@ -100,15 +101,17 @@ class Visit:
         scope = scope_of(selection, resource, self.namespace)
         scope = replace(scope, fields=",".join(filter(None, (scope.fields, query.fields))))
         filtered = query.labels or query.fields
-        return Ask(key_for(selection, scope), scope, "" if filtered else name)
+        return Lookup(key_for(selection, scope), scope, "" if filtered else name)
 
-    async def find(self, asks: list[Ask]) -> list[Match]:
+    async def find(self, lookups: list[Lookup]) -> list[Match]:
         found: dict[Key, Match] = {}
-        answers = await each(asks, lambda ask: matches(self.client, ask.scope, ask.name))
-        for ask, objects in zip(asks, answers, strict=True):
-            found.update((Key.of(obj), Match(ask.scope.resource, obj)) for obj in objects)
-            if ask.name and not objects:
-                complain("note", [Problem("does not exist", key=ask.key)])
+        answers = await each(
+            lookups, lambda lookup: matches(self.client, lookup.scope, lookup.name)
+        )
+        for lookup, objects in zip(lookups, answers, strict=True):
+            found.update((Key.of(obj), Match(lookup.scope.resource, obj)) for obj in objects)
+            if lookup.name and not objects:
+                complain("note", [Problem("does not exist", key=lookup.key)])
         return list(found.values())
 
     async def records(self, found: list[Match]) -> list[Record]:
@@ -125,9 +128,9 @@ class Visit:
 
         return [record for records in await each(sorted(places), read) for record in records]
 
-    def appearance(self, ask: Ask) -> Goal:
+    def appearance(self, lookup: Lookup) -> Goal:
         options = replace(self.query.waiting, wait_for=None)
-        return self.goals.met(Precondition(ask.key, ask.scope, BEFORE_ALL, options, NOWHERE))
+        return self.goals.met(Precondition(lookup.key, lookup.scope, BEFORE_ALL, options, NOWHERE))
 
     async def reach(self, goals: list[Goal]) -> list[Problem]:
         """Why each goal was missed, with the same diagnosis as in a sync."""
@@ -137,24 +140,17 @@ class Visit:
         return ledger.errors
 
 
-def visiting(query: Query, work: Callable[[Visit], Awaitable[int]]) -> int:
+def with_search(query: Query, work: Callable[[Search], Awaitable[int]]) -> int:
     setup = configure(query.flags, need_apps=False)
     clusters = list(setup.config.clusters)
     if not query.flags.cluster and len(clusters) > 1 and "" not in clusters:
         raise click.UsageError(f"Choose a cluster with --cluster: {', '.join(clusters)}.")
     cluster = query.flags.cluster or min(clusters)
 
-    async def visit(fleet: Fleet) -> int:
+    async def start(fleet: Fleet) -> int:
         connection = await fleet.connection(cluster)
         catalog = await connection.discovery.catalog()
         namespace = query.flags.namespace or connection.default_namespace
-        return await work(Visit(query, fleet, cluster, connection.client, catalog, namespace))
+        return await work(Search(query, fleet, cluster, connection.client, catalog, namespace))
 
-    return with_fleet(setup, visit)
-
-
-def say_data(value: Obj, output: str) -> None:
-    if output == "json":
-        say_json(value)
-    else:
-        say(dump(value).rstrip("\n"))
+    return with_fleet(setup, start)

@@ -12,13 +12,13 @@ def demo(keep: bool) -> None:
     import tempfile
     from pathlib import Path
 
-    from reconciler.cli.story import Story
+    from reconciler.cli.demo_steps import Demo
     from reconciler.sandbox import detached, tools
     from reconciler.sandbox.control_plane import Sandbox
 
     kubectl = tools.install(tools.CONTROL_PLANE, progress=True) / "kubectl"
     with contextlib.ExitStack() as stack:
-        Story.chapter(
+        Demo.chapter(
             "Start a real Kubernetes control plane. Its node is simulated: no container runs."
         )
         if keep:
@@ -30,8 +30,8 @@ def demo(keep: bool) -> None:
         else:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reconciler-")))
             kubeconfig = stack.enter_context(Sandbox(folder)).kubeconfig
-        story = Story(folder, kubeconfig, kubectl)
-        story.tell()
+        steps = Demo(folder, kubeconfig, kubectl)
+        steps.tell()
         if keep:
             stack.pop_all()
-            story.invite()
+            steps.invite()

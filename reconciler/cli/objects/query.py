@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from reconciler.cli.configure import configure
-from reconciler.cli.health import read_objects
+from reconciler.cli.object_files import read_objects
 from reconciler.cli.options import Flags
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Manifest

@@ -1,11 +1,8 @@
-"""What the commands that operate apps share: finding an app's record, and asking before acting."""
+"""Finds the apps that a command names, by their records in each cluster."""
 
-import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
-
-import click
 
 from reconciler.cli import exit_codes
 from reconciler.cli.configure import configure
@@ -53,12 +50,3 @@ def operate(
 
 def title(standing: Standing) -> str:
     return f"{standing.store.app} on {standing.connection.name}"
-
-
-def confirm(question: str, *, yes: bool, needed_off_terminal: bool = True) -> None:
-    if yes or not (needed_off_terminal or sys.stdin.isatty()):
-        return
-    if not sys.stdin.isatty():
-        raise ReconcilerError("nothing was done", remedy="With no terminal to ask on, add --yes.")
-    if not click.confirm(question, err=True):
-        raise ReconcilerError("nothing was done")

@@ -1,6 +1,5 @@
 """`delete` and `stop`: show what matched and what is at stake, ask, act, and wait."""
 
-import asyncio
 import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -10,10 +9,10 @@ import click
 
 from reconciler.apply.watching import Goal
 from reconciler.cli import exit_codes
-from reconciler.cli.by_hand.query import Query
-from reconciler.cli.by_hand.showing import learn_secrets
-from reconciler.cli.by_hand.visit import NOTHING_MATCHES, Ask, Match, Visit, say_data, visiting
-from reconciler.cli.output import complain, say
+from reconciler.cli.objects.query import Query
+from reconciler.cli.objects.search import NOTHING_MATCHES, Lookup, Match, Search, with_search
+from reconciler.cli.objects.secrets import learn_secrets
+from reconciler.cli.output import complain, confirm, say, say_data
 from reconciler.kube.errors import ApiError
 from reconciler.kube.writes import Verb, Write, delete, send
 from reconciler.model.errors import Problem, ReconcilerError
@@ -31,23 +30,23 @@ from reconciler.report.wording import counted, printable
 
 
 @dataclass(frozen=True)
-class Deed(ABC):
-    visit: Visit
+class Operation(ABC):
+    search: Search
     dry_run: bool
 
     verb: ClassVar[str]
     past: ClassVar[str]
     code_for_no_match: ClassVar[int]
 
-    def fitting(self, asks: list[Ask]) -> list[Ask]:
+    def applicable(self, lookups: list[Lookup]) -> list[Lookup]:
         """What a file declares with the state `exists` is someone else's."""
-        return [ask for ask in asks if ask.state is not State.EXISTS]
+        return [lookup for lookup in lookups if lookup.state is not State.EXISTS]
 
     def is_needed(self, match: Match) -> bool:
         return True
 
-    async def stakes(self, found: list[Match]) -> list[Problem]:
-        records = await self.visit.records(found)
+    async def warnings(self, found: list[Match]) -> list[Problem]:
+        records = await self.search.records(found)
         apps = {key: record.app for record in records for key in record.members}
         return [
             Problem(
@@ -64,12 +63,12 @@ class Deed(ABC):
     async def goal(self, match: Match) -> Goal: ...
 
 
-class Deleting(Deed):
+class Deleting(Operation):
     verb, past, code_for_no_match = "delete", "deleted", exit_codes.OK
 
-    async def stakes(self, found: list[Match]) -> list[Problem]:
+    async def warnings(self, found: list[Match]) -> list[Problem]:
         keys = [match.key for match in found]
-        dependants = await find_dependants(self.visit.client, self.visit.catalog, keys)
+        dependants = await find_dependants(self.search.client, self.search.catalog, keys)
         facts = guards.Facts(dependants=dependants)
         losses = [
             Problem(reason, key=match.key)
@@ -77,99 +76,97 @@ class Deleting(Deed):
             for guard in guards.CURRENT
             if (reason := guard(guards.Deletion(match.key, match.live, prune=False), facts))
         ]
-        return [*losses, *await super().stakes(found)]
+        return [*losses, *await super().warnings(found)]
 
     async def do(self, match: Match) -> None:
         uid = {"uid": match.live["metadata"]["uid"]}
-        await delete(self.visit.client, match.resource, match.key, uid, dry_run=self.dry_run)
+        await delete(self.search.client, match.resource, match.key, uid, dry_run=self.dry_run)
 
     async def goal(self, match: Match) -> Goal:
-        timeout = self.visit.query.waiting.wait_timeout
-        return self.visit.goals.gone(match.resource, match.live, timeout)
+        timeout = self.search.query.waiting.wait_timeout
+        return self.search.goals.gone(match.resource, match.live, timeout)
 
 
-class Stopping(Deed):
+class Stopping(Operation):
     verb, past, code_for_no_match = "stop", "stopped", NOTHING_MATCHES
 
-    def fitting(self, asks: list[Ask]) -> list[Ask]:
+    def applicable(self, lookups: list[Lookup]) -> list[Lookup]:
         """A file's Services and ConfigMaps are passed over; a kind that was typed is not."""
-        if not self.visit.query.files:
-            for ask in asks:
-                stop_field(ask.key)
-        return [ask for ask in super().fitting(asks) if can_stop(ask.key)]
+        if not self.search.query.files:
+            for lookup in lookups:
+                stop_field(lookup.key)
+        return [lookup for lookup in super().applicable(lookups) if can_stop(lookup.key)]
 
     def is_needed(self, match: Match) -> bool:
         path = stop_field(match.key)
         return bool(dig(match.live, *path) != dig(self._patch(match), *path))
 
     def _patch(self, match: Match) -> object:
-        target = match.target(replace(self.visit.query.waiting, state=State.STOPPED))
+        target = match.target(replace(self.search.query.waiting, state=State.STOPPED))
         patch = across_stop(target, target.body, match.live)
         return with_field(patch, ("metadata", "uid"), match.live["metadata"]["uid"])
 
     async def do(self, match: Match) -> None:
         write = Write(Verb.MERGE, self._patch(match))
-        await send(self.visit.client, match.resource, match.key, write, dry_run=self.dry_run)
+        await send(self.search.client, match.resource, match.key, write, dry_run=self.dry_run)
 
     async def goal(self, match: Match) -> Goal:
-        return await self.visit.goals.healthy(match.target(self.visit.query.waiting))
+        return await self.search.goals.healthy(match.target(self.search.query.waiting))
 
 
-def act(kind: type[Deed], query: Query, output: str, *, dry_run: bool, yes: bool) -> int:
+def act(kind: type[Operation], query: Query, output: str, *, dry_run: bool, yes: bool) -> int:
     if query.bare_kind:
         raise click.UsageError(f"Say what to {kind.verb}: names, a selector, or --all.")
 
-    async def work(visit: Visit) -> int:
-        deed = kind(visit, dry_run)
-        found = await visit.find(deed.fitting(visit.asks()))
+    async def work(search: Search) -> int:
+        operation = kind(search, dry_run)
+        found = await search.find(operation.applicable(search.lookups()))
         # An app's record goes only by its own name: it may hold the only copy of a password.
         found = [match for match in found if not (query.sweeping and is_record(match.live))]
-        todo = [match for match in found if deed.is_needed(match)]
+        todo = [match for match in found if operation.is_needed(match)]
         if todo:
-            await _agree(deed, todo, asking=not (yes or dry_run))
-        done, errors = await _carry_out(deed, todo)
+            await _agree(operation, todo, asking=not (yes or dry_run))
+        done, errors = await _carry_out(operation, todo)
         if query.waiting.wait and not dry_run and not errors:
-            errors = await visit.reach(await each(found, deed.goal))
+            errors = await search.reach(await each(found, operation.goal))
         if errors:
-            errors = [*map((await learn_secrets(visit, found)).concealer.problem, errors)]
-        _report(deed, done, len(found) - len(todo), errors, output)
+            errors = [*map((await learn_secrets(search, found)).concealer.problem, errors)]
+        _report(operation, done, len(found) - len(todo), errors, output)
         if not found:
             complain("note", [Problem("nothing matches")])
-            return deed.code_for_no_match
+            return operation.code_for_no_match
         return exit_codes.FAILED if errors else exit_codes.OK
 
-    return visiting(query, work)
+    return with_search(query, work)
 
 
-async def _agree(deed: Deed, todo: list[Match], *, asking: bool) -> None:
-    """Raises ReconcilerError unless the deed may go ahead."""
+async def _agree(operation: Operation, todo: list[Match], *, asking: bool) -> None:
+    """Raises ReconcilerError unless the operation may go ahead."""
     on_terminal = sys.stdin.isatty()
-    asking &= on_terminal or deed.visit.query.sweeping
+    asking &= on_terminal or operation.search.query.sweeping
     if asking:
         say("\n".join(printable(f"  {match.key}") for match in todo), err=True)
-    complain("warning", await deed.stakes(todo))
+    complain("warning", await operation.warnings(todo))
     if not asking:
         return
     count = counted(len(todo), "object")
     if not on_terminal:
         remedy = "Add --yes to go ahead, or --dry-run."
-        raise ReconcilerError(f"this would {deed.verb} {count}", remedy=remedy)
-    # In a thread, so that Ctrl-C is heard.
-    if not await asyncio.to_thread(click.confirm, f"{deed.verb.title()} {count}?", err=True):
-        raise ReconcilerError(f"nothing was {deed.past}")
+        raise ReconcilerError(f"this would {operation.verb} {count}", remedy=remedy)
+    await confirm(f"{operation.verb.title()} {count}?")
 
 
-async def _carry_out(deed: Deed, todo: list[Match]) -> tuple[list[Match], list[Problem]]:
+async def _carry_out(operation: Operation, todo: list[Match]) -> tuple[list[Match], list[Problem]]:
     """In the order of a prune. One refusal does not stop the rest."""
     done: list[Match] = []
     errors: list[Problem] = []
 
     async def attempt(match: Match) -> None:
         try:
-            await deed.do(match)
+            await operation.do(match)
             done.append(match)
         except ApiError as error:
-            errors.append(Problem(f"cannot be {deed.past}: {error.message}", key=match.key))
+            errors.append(Problem(f"cannot be {operation.past}: {error.message}", key=match.key))
 
     stages = grouped(todo, lambda match: stage_of(match.key))
     for stage in sorted(stages, reverse=True):
@@ -178,19 +175,19 @@ async def _carry_out(deed: Deed, todo: list[Match]) -> tuple[list[Match], list[P
 
 
 def _report(
-    deed: Deed, done: list[Match], unchanged: int, errors: list[Problem], output: str
+    operation: Operation, done: list[Match], unchanged: int, errors: list[Problem], output: str
 ) -> None:
     complain("error", errors)
     if output == "text":
-        verb = f"would {deed.verb}" if deed.dry_run else deed.past
+        verb = f"would {operation.verb}" if operation.dry_run else operation.past
         for match in done:
             say(printable(f"{verb} {match.key}"))
         if unchanged:
-            say(f"{unchanged} already {deed.past}")
+            say(f"{unchanged} already {operation.past}")
         return
     changes = [
-        {"action": deed.verb, "apiVersion": match.resource.api_version, **key_json(match.key)}
+        {"action": operation.verb, "apiVersion": match.resource.api_version, **key_json(match.key)}
         for match in done
     ]
-    result = {"dry_run": deed.dry_run, "changes": changes, "unchanged": unchanged}
+    result = {"dry_run": operation.dry_run, "changes": changes, "unchanged": unchanged}
     say_data({**result, "errors": [str(error) for error in errors]}, output)

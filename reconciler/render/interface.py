@@ -45,6 +45,8 @@ class Request:
     cluster: Cluster = field(default_factory=Cluster)
     view: ClusterView | None = None  # None for commands that need no cluster.
     cache_dir: Path | None = None
+    # Without a view: generated values to use again, from another render of the app.
+    generated: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,17 @@
 """Renders an app at two revisions, so that nothing differs between them but their files."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NoReturn
 
 from reconciler.engine.rendering import render
 from reconciler.model.errors import Problem, ReconcilerError
-from reconciler.model.objects import Obj
 from reconciler.render.interface import Rendered, Request
 from reconciler.settings.schema import App, Cluster
 from reconciler.source.identity import is_url
 from reconciler.source.relative import commit_named
 from reconciler.source.sources import Sources
-
-_REDRAWN = "the app has both a chart and generated values, which may show as changes"
 
 
 @dataclass(frozen=True)
@@ -26,31 +22,6 @@ class Sides:
     after: Rendered = field(default_factory=Rendered)
     # Why one of them is missing.
     problems: tuple[Problem, ...] = ()
-
-
-class _ChartError(Exception):
-    """A chart has asked for a cluster's version, APIs or objects."""
-
-
-@dataclass(frozen=True)
-class _Remembering:
-    """A cluster that holds nothing but the values which the earlier revision generated."""
-
-    values: Mapping[str, str]
-
-    def generated(self) -> Mapping[str, str]:
-        return self.values
-
-    def get(self, api_version: str, kind: str, namespace: str, name: str) -> Obj | None:
-        return None
-
-    def names(self, api_version: str, kind: str, namespace: str) -> list[str]:
-        return []
-
-    def version(self) -> NoReturn:
-        raise _ChartError
-
-    api_versions = cluster_kinds = kubeconfig = version
 
 
 def render_sides(
@@ -68,8 +39,8 @@ def render_sides(
         before = _render_before(then, sources)
     revision = sources.fetch(app)
     with sources.checkout(app, revision) as root:
-        now = Request(root, app, cluster, None, cache)
-        own = Sides(app, revision.id, before, _render_after(now, before, sources))
+        now = Request(root, app, cluster, None, cache, before.generated)
+        own = Sides(app, revision.id, before, render(now, sources))
     return [own, *(_children(own, then, now, sources) if app.expand else ())]
 
 
@@ -107,13 +78,3 @@ def _render_before(request: Request, sources: Sources) -> Rendered:
         return render(request, sources) if request.app.path else Rendered()
     except ReconcilerError as error:
         raise ReconcilerError.of(*_earlier(error.problems)) from None
-
-
-def _render_after(request: Request, before: Rendered, sources: Sources) -> Rendered:
-    if not before.generated:
-        return render(request, sources)
-    try:
-        return render(replace(request, view=_Remembering(before.generated)), sources)
-    except _ChartError:
-        after = render(request, sources)
-        return replace(after, warnings=(*after.warnings, Problem(_REDRAWN)))

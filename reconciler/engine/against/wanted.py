@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from reconciler.model.digests import digest
 from reconciler.model.fields import dig, without_field
 from reconciler.model.objects import CRD, Key, Manifest, Obj
 from reconciler.model.options import Options, State, options_of
@@ -62,7 +63,11 @@ def wanted_by(app: App, rendered: Rendered) -> dict[Key, Wanted]:
         key = Key.of(manifest.body)
         wide = key.group_kind in defined or _is_cluster_wide(key)
         key = key._replace(namespace="" if wide else key.namespace or app.namespace or "")
-        found[key] = Wanted(manifest, options_of(manifest, defaults))
+        if not key.name:  # Selections need none, and must not stand in for each other.
+            key = key._replace(name=f"unnamed-{digest(manifest.body, 4)}")
+        # A hook may share its key with an ordinary object, which is the one that stays.
+        if not manifest.hook or key not in found or found[key].manifest.hook:
+            found[key] = Wanted(manifest, options_of(manifest, defaults))
     return found
 
 

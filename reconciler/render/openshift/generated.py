@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from reconciler.model.errors import Problem
-from reconciler.render.interface import ClusterView, Rendered
+from reconciler.model.tasks import grouped
+from reconciler.render.interface import Rendered, Request
 
 
 def storage_key(name: str, instance: str, holder: str = "") -> str:
@@ -16,11 +17,15 @@ def storage_key(name: str, instance: str, holder: str = "") -> str:
     return ".".join([name, *(digest[:12] for digest in digests)])
 
 
+def _without_holder(key: str) -> str:
+    return key.rpartition(".")[0]
+
+
 class Ledger:
     """Collects what an expansion learns besides its objects."""
 
-    def __init__(self, view: ClusterView | None) -> None:
-        self._view = view
+    def __init__(self, request: Request) -> None:
+        self._request = request
         self.generated: dict[str, str] = {}
         self.secrets: set[str] = set()
         self.warnings: list[Problem] = []
@@ -28,7 +33,8 @@ class Ledger:
 
     @cached_property
     def stored(self) -> Mapping[str, str]:
-        return self._view.generated() if self._view else {}
+        view = self._request.view
+        return view.generated() if view else self._request.generated
 
     def stored_for_another_holder(self, key: str) -> str | None:
         """The value of the same parameter and instance, from before its object was renamed."""
@@ -36,8 +42,11 @@ class Ledger:
         return values.pop() if len(values) == 1 else None
 
     def _keys_like(self, key: str) -> list[str]:
-        prefix = key.rpartition(".")[0] + "."
-        return [other for other in self.stored if other.startswith(prefix)]
+        return self._stored_keys.get(_without_holder(key), [])
+
+    @cached_property
+    def _stored_keys(self) -> dict[str, list[str]]:
+        return grouped(self.stored, _without_holder)
 
     def supersede(self, key: str, value: str, any_holder: bool) -> None:
         """A given value replaces a stored one, which else would return when it is taken away."""

@@ -21,7 +21,7 @@ from reconciler.render.shape import check_shape, is_template
 
 
 def expand(rendered: Rendered, request: Request) -> Rendered:
-    ledger = Ledger(request.view)
+    ledger = Ledger(request)
     instances = Finder(rendered.manifests, request, ledger).instances()
     titles = Counter(instance.title for instance in instances.values())
     manifests: list[Manifest] = []

@@ -28,7 +28,7 @@ _POD_ACCOUNT = ("spec", "template", "spec", "serviceAccountName")
 
 
 def expand(rendered: Rendered, request: Request) -> Rendered:
-    ledger = Ledger(request.view)
+    ledger = Ledger(request)
     others: list[Manifest] = []
     parts: list[Manifest] = []
     removed: list[Manifest] = []

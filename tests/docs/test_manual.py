@@ -1,83 +1,25 @@
-"""The manual's examples load, render or parse, and its links lead somewhere."""
+"""No example of the manual goes untried, its links lead somewhere, and it leaves nothing out."""
 
+import importlib
 import re
-import shlex
-import textwrap
-from dataclasses import fields
 
-import click
 import pytest
 
 from reconciler.cli.main import cli
-from reconciler.render.interface import Request
-from reconciler.render.pipeline import render
-from reconciler.settings.load import load_config
 from reconciler.settings.schema import App, Config
 from reconciler.settings.shapes import settings_of
+from tests.docs.manual import EXAMPLES, FENCE, NOT_RUN_HERE, PAGES, RUN, matching
 from tests.support.paths import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "manifests-example/README.md", *sorted(ROOT.glob("docs/*.md"))]
-FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 
+def test_every_example_is_run_or_listed():
+    for file in ROOT.glob("tests/docs/test_*.py"):
+        importlib.import_module(f"tests.docs.{file.stem}")
+    found = {name: matching(name) for name in [*RUN, *NOT_RUN_HERE]}
 
-def blocks(*languages):
-    return [
-        pytest.param(textwrap.dedent(match[3]), id=f"{page.name}:{position}")
-        for page in PAGES
-        for position, match in enumerate(FENCE.finditer(page.read_text()))
-        if match[2] in languages
-    ]
-
-
-def is_config(text):
-    keys = re.findall(r"^(\w+):", text, re.MULTILINE)
-    return bool(keys) and set(keys) <= {field.name for field in fields(Config)}
-
-
-@pytest.mark.parametrize("text", [block for block in blocks("yaml") if is_config(block.values[0])])
-def test_a_config_loads(text, tmp_path, monkeypatch):
-    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
-    (tmp_path / "config.yaml").write_text(text)
-
-    assert load_config(tmp_path / "config.yaml") != Config()
-
-
-def stands_alone(text):
-    """A whole manifest that names no other file and no variable."""
-    return bool(re.search(r"^kind:", text, re.MULTILINE)) and not re.search(
-        r"[fF]ile:|\{\{ |!vault", text
-    )
-
-
-@pytest.mark.parametrize(
-    "text", [block for block in blocks("yaml") if stands_alone(block.values[0])]
-)
-def test_a_manifest_renders(text, tmp_path):
-    (tmp_path / "example.yaml").write_text(text)
-
-    assert render(Request(tmp_path, App("example", str(tmp_path)))).manifests
-
-
-def commands():
-    for block in blocks("sh", "bash", "console", "yaml"):
-        text = block.values[0].replace("\\\n", " ")
-        for line in re.findall(
-            r"^ *(?:\$ |- |run: |- run: )?reconciler ([^|>&;#\n]+)", text, re.MULTILINE
-        ):
-            yield pytest.param(line.strip(), id=f"{block.id} {line.split()[0]}")
-
-
-@pytest.mark.parametrize("line", list(commands()))
-def test_a_command_takes_its_flags(line):
-    command, words = cli, shlex.split(line)
-    while isinstance(command, click.Group) and not words[0].startswith("-"):
-        command = command.get_command(None, words.pop(0))
-        assert command
-
-    # The parser alone, since the files that the examples name are not here.
-    _, extra, _ = command.make_parser(click.Context(command)).parse_args(words)
-
-    assert extra == []
+    assert {name: len(examples) for name, examples in found.items() if len(examples) != 1} == {}
+    unrun = [f"{e.page}:{e.line}" for e in EXAMPLES if [e] not in found.values()]
+    assert unrun == [], "give each a test with @runs, or a reason in NOT_RUN_HERE"
 
 
 def anchors(page):

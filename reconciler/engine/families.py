@@ -6,9 +6,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from reconciler.engine.endings import has_landed
 from reconciler.engine.family import Family, RootBrokenError
+from reconciler.engine.instance import Instance
 from reconciler.engine.planning import Mode
-from reconciler.health.judge import Judge
+from reconciler.health.judge import Judge, subject_of
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.results import Result
 from reconciler.settings.placement import Slot, slots_of
@@ -38,9 +40,12 @@ class Families:
                 self.roots[Slot(key, root.cluster)] = root
         return apps
 
+    def _family_of(self, slot: Slot) -> Family | None:
+        return self._families.get(self.roots.get(slot, slot))
+
     def doubt(self, slot: Slot, *, renders_too: bool = False) -> None:
         """The next pass of any app of this one's family reads the definitions again."""
-        if family := self._families.get(self.roots.get(slot, slot)):
+        if family := self._family_of(slot):
             family.stale = True
             if renders_too:
                 family.forget_renders()
@@ -58,19 +63,36 @@ class Families:
         result = Result(app.name, (await fleet.connection(slot.cluster)).name, dry_run=mode.dry_run)
         if fleet.config.apps.get(slot.app) != app:
             return replace(result, superseded=True)
+        if app.lineage.recipe is None:
+            await _stay_at_source(await fleet.instance(slot))
         why = "is suspended" if app.lineage.suspended else self._paused(app, root)
         return replace(result, notes=(Problem(f"{app.lineage.title} {why}"),)) if why else None
 
     async def after_pass(self, slot: Slot, result: Result) -> None:
-        """A child whose definition and objects have both gone leaves no record behind."""
-        instance = self._fleet.instances.get(slot)
-        if not instance or not instance.app.lineage or instance.app.lineage.recipe:
+        instance, family = self._fleet.instances.get(slot), self._family_of(slot)
+        if not (instance and family) or result.dry_run:
             return
-        record = instance.store.record
-        if record and not (record.members or result.errors or result.dry_run):
+        lineage, record = instance.app.lineage, instance.store.record
+        if lineage is None:
+            await family.save(instance)
+        elif lineage.recipe:
+            _note_landing(family, instance, result)
+        elif record and not (record.members or result.errors):
+            # A child whose definition and objects have both gone leaves no record behind.
             await instance.store.erase()
             instance.expire()
             self.doubt(slot)
+
+    async def former(self, slot: Slot) -> Instance | None:
+        """The child under the last definition that landed, if it has another one now."""
+        instance, family = self._fleet.instances.get(slot), self._family_of(slot)
+        if not (instance and family and instance.app.lineage and instance.app.lineage.recipe):
+            return None
+        if (former := family.landed.get(instance.app.name, instance)) is instance:
+            return None
+        former.store = instance.store
+        former.expire()
+        return former
 
     async def catch_up(self, cluster: str) -> None:
         """So that an object which moves to a child of any app is known to be wanted."""
@@ -88,7 +110,7 @@ class Families:
             try:
                 instance = await self._fleet.instance(root)
                 if moved:
-                    family.align_heads(instance)
+                    _align_heads(family, instance)
                 await family.regrow(instance, or_last_good=mode.enforce_last_good)
             except RootBrokenError:
                 return
@@ -115,10 +137,37 @@ class Families:
         return _judge_of((*self._fleet.config.health, *lineage.health))
 
 
+async def _stay_at_source(gone: Instance) -> None:
+    """It has no repo now, which is no change of repo: its objects may have moved within the old."""
+    with contextlib.suppress(ReconcilerError):  # Its pass reports that.
+        await gone.loaded()
+    if record := gone.store.record:
+        gone.source = record.source
+
+
+def _note_landing(family: Family, instance: Instance, result: Result) -> None:
+    """As with a revision, a definition is good once it has been applied, healthy or not."""
+    former = family.landed.get(instance.app.name)
+    own = instance.last_good and not (former and former.last_good is instance.last_good)
+    if own and has_landed(replace(result, errors=(), superseded=False)):
+        family.landed[instance.app.name] = instance
+
+
+def _align_heads(family: Family, root: Instance) -> None:
+    """One commit may reach a repo under two names, such as HEAD and main, a moment apart.
+
+    An object that moves in it would look deleted to the app that hears of it first.
+    """
+    apps = [root.app, *(app for app in family.children.values() if app.repo == root.app.repo)]
+    if len(by_ref := {app.ref: app for app in apps}) > 1:
+        for app in by_ref.values():
+            root.repos.forget(app)
+
+
 @functools.lru_cache(256)
 def _judge_of(rules: tuple[HealthRule, ...]) -> Judge:
     """The later rule for a kind wins."""
-    return Judge(list({(r.group.partition("/")[0], r.kind.lower()): r for r in rules}.values()))
+    return Judge(list({subject_of(rule): rule for rule in rules}.values()))
 
 
 def _key(config: Config, root: Slot, name: str) -> str:

@@ -4,28 +4,27 @@ The children are found as a whole, before any of them runs, so that each knows i
 """
 
 import asyncio
+import contextlib
 import functools
-from collections.abc import Callable, Coroutine, Mapping
+import itertools
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
 
-from reconciler.engine.cluster_view import View
-from reconciler.engine.instance import Instance, acting_for
-from reconciler.expand.growth import grow
-from reconciler.expand.inheritance import ancestors_of, emptied
-from reconciler.kube.discovery import SECRETS
+from reconciler.engine.family_terms import load_terms, save_terms
+from reconciler.engine.family_world import ClusterWorld, Renders
+from reconciler.engine.instance import Instance
+from reconciler.expand.growth import Child, grow
+from reconciler.expand.inheritance import ancestors_of
+from reconciler.expand.terms import Terms, emptied, install_digest, line_of, terms_of
 from reconciler.kube.errors import ApiError
-from reconciler.kube.reads import Scope, list_objects
+from reconciler.kube.reads import get
 from reconciler.model.errors import ReconcilerError
-from reconciler.model.objects import Key, Obj
 from reconciler.model.tasks import each
+from reconciler.record.state import Record
 from reconciler.record.store import RecordForbiddenError, Store
 from reconciler.render.interface import Rendered
 from reconciler.settings.schema import App
-from reconciler.source.sources import Revision, is_live_folder
-
-_Answer = TypeVar("_Answer")
-_Renders = dict[str, tuple[App, Revision, Rendered]]
+from reconciler.source.sources import is_live_folder
 
 
 class RootBrokenError(Exception):
@@ -38,130 +37,166 @@ class Family:
         self.children: dict[str, App] = {}
         # For the record: each child that may have objects, with its parent.
         self.parents: dict[str, str] | None = None
+        # Each child under the last of its definitions that landed.
+        self.landed: dict[str, Instance] = {}
         # Whether a commit may have changed the definitions since they were read.
         self.stale = True
         self.lock = asyncio.Lock()
-        self._renders: _Renders = {}
+        self._renders: Renders = {}
+        self._unsaved: dict[str, Terms] | None = None
+        # The children at earlier commits, for as long as each regrowth asks for them.
+        self._past: dict[str, dict[str, Child]] = {}
 
     async def regrow(self, root: Instance, *, or_last_good: bool) -> None:
         """Raises RootBrokenError, or ReconcilerError for a family beyond the limits."""
-        world = _World(root, self._renders)
-        app, rendered = await self._root(world, root, or_last_good and self.parents is None)
+        world = ClusterWorld(root, self._renders)
+        app, rendered = await _root(world, root, or_last_good and self.parents is None)
         found = await asyncio.to_thread(grow, app, rendered, world)
-        recorded = root.memory.record.children if root.memory.record else {}
-        parents = {child.app.name: ancestors_of(child.app)[-1] for child in found}
-        children = {child.app.name: child.app for child in found}
-        absent = [name for name in recorded if name not in children]
+        record = root.memory.record or Record(app.name)
+        stored = await load_terms(root.memory) if record.children else {}
+        past = _Past(root, self._past)
+
+        children, terms = {}, {}
+        for child in found:
+            name = child.app.name
+            children[name], terms[name] = await _defined(root, child, stored.get(name))
+        parents = {name: ancestors_of(child)[-1] for name, child in children.items()}
+        absent = [name for name in record.children if name not in children]
+        known = dict(stored)
+        for name in (name for name in absent if name not in known):
+            # Last synced by a release that kept no terms.
+            if was := (await past.at(record.revision)).get(name):
+                known[name] = terms_of(was, None, "")
+        failing = {child.app.name: terms[child.app.name] for child in found if not child.rendered}
+        if or_last_good:
+            await self._recall_landed(root, failing, past)
+
+        defined = {app.name: app, **children}
         exists = await each(absent, functools.partial(_has_record, root))
-        failing = {child.app.name for child in found if child.rendered is None}
         for name in (name for name, there in zip(absent, exists, strict=True) if there):
-            parents[name] = recorded[name]
-            if not _is_below(name, failing, recorded):
-                children[name] = emptied(app, name)
+            parents[name], terms[name] = record.children[name], known.get(name, Terms())
+            line = list(line_of(name, record.children))
+            # Nobody knows what an app that fails would define, so what it did define has not gone.
+            if not (broken := next((failing[n] for n in line if n in failing), None)):
+                children[name], terms[name] = await _gone(root, line, defined, known)
             elif name in self.children:
                 children[name] = self.children[name]
+            elif or_last_good and (was := (await past.at(broken.good_commit)).get(name)):
+                children[name] = was.app
+
         self.children, self.parents, self._renders = children, parents, world.used
+        self.landed = {name: each for name, each in self.landed.items() if name in children}
+        self._past = past.used
+        self._unsaved = terms if terms != stored or root.inherited else None
 
-    async def _root(self, world: "_World", root: Instance, lenient: bool) -> tuple[App, Rendered]:
-        """After a rollback, the children in the app's repo follow it to that commit."""
-        app = root.app
-        try:
-            root.repos.prefetch(app)
-            await _read_record(root)
-            app = replace(app, pin=root.memory.orders.pin)
-            return app, await world.rendered(app)
-        except ReconcilerError:
-            record = root.memory.record
-            if not (lenient and record and record.revision) or is_live_folder(app):
-                raise RootBrokenError from None
-        try:  # So that a daemon which starts on a broken commit still repairs the children's drift.
-            app = replace(app, pin=record.revision)
-            return app, await world.rendered(app)
-        except ReconcilerError:
-            raise RootBrokenError from None
+    async def _recall_landed(
+        self, root: Instance, failing: Mapping[str, Terms], past: "_Past"
+    ) -> None:
+        """So that a daemon which starts on a broken definition still repairs that child's drift."""
+        for name in failing.keys() - self.landed.keys():
+            was = (await past.at(failing[name].good_commit)).get(name)
+            if was and was.rendered:
+                namespace = root.store.namespace
+                self.landed[name] = Instance(was.app, root.plain_connection, namespace, root.repos)
 
-    def align_heads(self, root: Instance) -> None:
-        """One commit may reach a repo under two names, such as HEAD and main, a moment apart.
-
-        An object that moves in it would look deleted to the app that hears of it first.
-        """
-        apps = [root.app, *(app for app in self.children.values() if app.repo == root.app.repo)]
-        if len(by_ref := {app.ref: app for app in apps}) > 1:
-            for app in by_ref.values():
-                root.repos.forget(app)
+    async def save(self, root: Instance) -> None:
+        """After the configured app's pass, and so before any child's."""
+        async with self.lock:
+            if self._unsaved is not None and root.store.record:
+                await save_terms(root.store, self._unsaved)
+                self._unsaved = None
 
     def forget_renders(self) -> None:
         self._renders = {}
 
 
-async def _read_record(root: Instance) -> None:
-    """Only a dry run gets further without it; any other pass reports the refusal."""
+async def _root(world: ClusterWorld, root: Instance, lenient: bool) -> tuple[App, Rendered]:
+    """After a rollback, the children in the app's repo follow it to that commit."""
+    app = root.app
     try:
-        await root.loaded()
-    except RecordForbiddenError:
-        return
+        root.repos.prefetch(app)
+        # Only a dry run gets further without the record; any other pass reports the refusal.
+        with contextlib.suppress(RecordForbiddenError):
+            await root.loaded()
+        app = replace(app, pin=root.memory.orders.pin)
+        return app, await world.rendered(app)
+    except ReconcilerError:
+        record = root.memory.record
+        if not (lenient and record and record.revision) or is_live_folder(app):
+            raise RootBrokenError from None
+    try:  # So that a daemon which starts on a broken commit still repairs the children's drift.
+        app = replace(app, pin=record.revision)
+        return app, await world.rendered(app)
+    except ReconcilerError:
+        raise RootBrokenError from None
+
+
+async def _defined(root: Instance, child: Child, before: Terms | None) -> tuple[App, Terms]:
+    app, record = child.app, root.memory.record
+    last_commit = record.revision if record and app.name in record.children else ""
+    terms = terms_of(child, before, last_commit)
+    if child.install_waits is None or child.rendered is None:
+        return app, terms
+    install = install_digest(child.rendered)
+    if not (before and before.install == install):
+        own = (await _store_of(root, app.name)).record if record else None
+        if own and any(member.uid for member in own.members.values()):
+            return app, terms
+    return replace(app, wait=child.install_waits and root.app.wait), replace(terms, install=install)
+
+
+async def _gone(
+    root: Instance, line: list[str], defined: Mapping[str, App], known: Mapping[str, Terms]
+) -> tuple[App, Terms]:
+    """The other tool deletes the objects only if each app on the way down passes that on."""
+    name, terms = line[0], known.get(line[0], Terms())
+    gone = list(itertools.takewhile(lambda each: each not in defined, line))
+    above = next((defined[each] for each in line if each in defined), root.app)
+    if not above.prune or any(known[each].keep for each in gone if each in known):
+        terms = replace(terms, keep=True)
+    if terms.service_account and await _is_deleted(root, terms.service_account):
+        terms = Terms(keep=True)  # As in Flux: nobody is left who may delete them.
+    return emptied(name, root.app, above, terms), terms
+
+
+async def _is_deleted(root: Instance, account: str) -> bool:
+    namespace, _, name = account.partition("/")
+    accounts = (await root.connection.discovery.catalog()).named("serviceaccounts")
+    try:
+        return await get(root.plain_connection.client, accounts, namespace, name) is None
+    except ApiError as error:
+        if error.lacks_permission:
+            return False
+        raise
+
+
+async def _store_of(root: Instance, name: str) -> Store:
+    store = Store(root.store.client, root.store.namespace, name)
+    await store.load()
+    return store
 
 
 async def _has_record(root: Instance, name: str) -> bool:
-    store = Store(root.store.client, root.store.namespace, name)
-    await store.load()
-    return bool(store.versions)
+    return bool((await _store_of(root, name)).versions)
 
 
-def _is_below(name: str, failing: set[str], parents: Mapping[str, str]) -> bool:
-    """Nobody knows what an app that fails would define, so what it did define has not gone."""
-    line = [name]
-    while line[-1] in parents and len(line) <= len(parents):
-        line.append(parents[line[-1]])
-    return not failing.isdisjoint(line)
+class _Past:
+    """The children that the configured app had at earlier commits."""
 
-
-class _World:
-    """Serves `grow`, which runs in threads, from the event loop."""
-
-    def __init__(self, root: Instance, known: _Renders) -> None:
-        self.used: _Renders = {}
+    def __init__(self, root: Instance, known: dict[str, dict[str, Child]]) -> None:
+        self.used: dict[str, dict[str, Child]] = {}
         self._root, self._known = root, known
-        self._loop = asyncio.get_running_loop()
 
-    def _answer(self, question: Callable[[], Coroutine[Any, Any, _Answer]]) -> _Answer:
-        return asyncio.run_coroutine_threadsafe(question(), self._loop).result()
+    async def at(self, commit: str) -> dict[str, Child]:
+        """None at all where that commit cannot be read, as in a folder."""
+        if commit and commit not in self.used:
+            self.used[commit] = self._known.get(commit) or await self._grown(commit)
+        return self.used.get(commit, {})
 
-    async def _view(self, app: App) -> View:
-        async def generated() -> Mapping[str, str]:
-            return {} if app.lineage else self._root.memory.generated
-
-        return View(acting_for(app, self._root.plain_connection), generated)
-
-    async def rendered(self, app: App) -> Rendered:
-        repos = self._root.repos
-        revision = await (repos.pinned(app, app.pin) if app.pin else repos.head(app))
-        known = self._known.get(app.name)
-        if known is None or known[:2] != (app, revision) or not _still_tells(app, known[2]):
-            cluster, view = self._root.connection.cluster, await self._view(app)
-            known = app, revision, await repos.render(app, revision, cluster, view)
-        self.used[app.name] = known
-        return known[2]
-
-    def render(self, app: App) -> Rendered:
-        return self._answer(lambda: self.rendered(app))
-
-    def get(self, reader: App, api_version: str, key: Key) -> Obj | None:
-        view = self._answer(lambda: self._view(reader))
-        return view.get(api_version, key.kind, key.namespace, key.name)
-
-    def secrets(self, reader: App, namespace: str, label: str) -> list[Obj]:
-        client = acting_for(reader, self._root.plain_connection).client
+    async def _grown(self, commit: str) -> dict[str, Child]:
+        world, app = ClusterWorld(self._root, {}), replace(self._root.app, pin=commit)
         try:
-            return self._answer(lambda: list_objects(client, Scope(SECRETS, namespace, label)))
-        except ApiError as error:
-            if error.lacks_permission:  # Most repos need no login.
-                return []
-            raise
-
-
-def _still_tells(app: App, rendered: Rendered) -> bool:
-    """A chart with random values, or a range of versions, is not fetched just to learn nothing."""
-    charted = bool(rendered.manifests) and all(manifest.release for manifest in rendered.manifests)
-    lasting = rendered.repeatable or (charted and not rendered.definitions)
-    return lasting and not is_live_folder(app)
+            found = await asyncio.to_thread(grow, app, await world.rendered(app), world)
+        except ReconcilerError:
+            return {}
+        return {child.app.name: child for child in found}

@@ -12,7 +12,7 @@ from reconciler.source.sources import Sources
 
 
 @dataclass(frozen=True)
-class _Nowhere:
+class OfflineWorld:
     cluster: Cluster
     sources: Sources
     cache_dir: Path | None
@@ -30,4 +30,4 @@ class _Nowhere:
 
 def children_of(request: Request, rendered: Rendered, sources: Sources) -> list[Child]:
     root = replace(request.app, namespace=request.app.namespace or "default")
-    return grow(root, rendered, _Nowhere(request.cluster, sources, request.cache_dir))
+    return grow(root, rendered, OfflineWorld(request.cluster, sources, request.cache_dir))

@@ -38,8 +38,16 @@ async def remove(
     if not dry_run and not result.errors:
         await store.load()
         if store.record and not store.record.members:
-            await store.erase()
+            await _erase(store)
     return result
+
+
+async def _erase(store: Store) -> None:
+    if store.record and store.record.children:
+        from reconciler.engine.family_terms import erase_terms
+
+        await erase_terms(store)
+    await store.erase()
 
 
 async def forget(standing: Standing) -> int:
@@ -62,5 +70,5 @@ async def forget(standing: Standing) -> int:
         for child in store.record.children if store.record else ():
             below += await forget(replace(standing, store=Store(client, store.namespace, child)))
         await each(marked, lambda key: send(client, wanted[key], key, unmarking(marked[key].uid)))
-        await store.erase()
+        await _erase(store)
     return len(marked) + below

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from reconciler.expand.marking import is_within
 from reconciler.expand.places import override_for
 from reconciler.expand.recipe import Opener
 from reconciler.model.errors import ReconcilerError
@@ -90,7 +91,7 @@ def values_at(manifest: Manifest, *path: str | int) -> Any:
     """A part of a definition, with what was decrypted or substituted from a Secret still known."""
 
     def marked(value: Any, at: FieldPath) -> Any:
-        if any(at[: len(secret)] == secret for secret in manifest.secret_paths):
+        if is_within(at, manifest.secret_paths):
             return hidden(value)
         if isinstance(value, dict):
             return {name: marked(child, (*at, name)) for name, child in value.items()}

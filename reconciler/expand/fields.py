@@ -4,12 +4,15 @@ A shape is a type, a one-item list, a mapping of shapes, a tuple of allowed valu
 markers below.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from reconciler.model.durations import parse_duration
 from reconciler.model.errors import ReconcilerError, suggest
 from reconciler.model.fields import dig, format_path
-from reconciler.model.objects import FieldPath, Obj
+from reconciler.model.objects import FieldPath, Key, Obj, Origin
 
 # Free-form content, or tuning of the other tool's controller that has no counterpart here.
 ANY = object()
@@ -61,6 +64,17 @@ def _check_mapping(value: Any, shape: Any, path: FieldPath) -> None:
             message = f"{format_path((*path, name))} is not supported"
             raise ReconcilerError(message, remedy=suggest(name, known))
         check(child, shape[name], (*path, name))
+
+
+@contextmanager
+def located(origin: Origin, key: Key) -> Iterator[None]:
+    """A problem that names no file or no object gets these."""
+    try:
+        yield
+    except ReconcilerError as error:
+        raise ReconcilerError.of(
+            *(replace(p, origin=p.origin or origin, key=p.key or key) for p in error.problems)
+        ) from None
 
 
 def unsupported(what: str) -> ReconcilerError:

@@ -11,7 +11,7 @@ import orjson
 from reconciler.expand import kinds
 from reconciler.expand.argocd import application, sets
 from reconciler.expand.argocd import marks as argocd_marks
-from reconciler.expand.fields import unsupported
+from reconciler.expand.fields import located, unsupported
 from reconciler.expand.flux import kustomization, release
 from reconciler.expand.flux import marks as flux_marks
 from reconciler.expand.inheritance import ancestors_of, child_name, child_of
@@ -54,6 +54,9 @@ class Child:
     # None for one that fails, whose own children are then unknown.
     rendered: Rendered | None
     problems: tuple[Problem, ...] = ()
+    # As in its draft.
+    keep: bool = False
+    install_waits: bool | None = None
 
 
 def grow(root: App, rendered: Rendered, world: World) -> list[Child]:
@@ -77,13 +80,21 @@ def _is_left_alone(definition: Obj) -> bool:
     return flux_marks.is_skipped(definition) or argocd_marks.is_skipped(definition)
 
 
+def _is_never_deleted(definition: Obj) -> bool:
+    """Its parent would not prune it, so its objects would never hear that it has left Git."""
+    marked = flux_marks.says(definition, "prune", "disabled") or argocd_marks.is_kept(definition)
+    return marked or flux_marks.is_skipped(definition)
+
+
 def _child(node: Node) -> Child:
+    keep = node.draft.keep or _is_never_deleted(node.definition.manifest.body)
     if not node.faults:
-        return Child(node.app, node.rendered, node.problems)
+        return Child(node.app, node.rendered, node.problems, keep, node.draft.install_waits)
     lineage = node.app.lineage
     assert lineage
     sealed = replace(lineage.recipe, recipe=Broken(node.faults))
-    return Child(replace(node.app, lineage=replace(lineage, recipe=sealed)), None, node.faults)
+    app = replace(node.app, lineage=replace(lineage, recipe=sealed))
+    return Child(app, None, node.faults, keep)
 
 
 class _Renders:
@@ -187,17 +198,15 @@ class _Growth:
         known = self._secrets[parent.name]
         inherited = frozenset(s for s in known if orjson.dumps(s).decode()[1:-1] in text)
         try:
-            if len(ancestors_of(parent)) >= MAX_DEPTH:
-                raise ReconcilerError(f"apps nest more than {MAX_DEPTH} deep")
-            draft = _TRANSLATORS[key.group_kind](Scope(found, self._root, self.pool))
-            suspended = _is_left_alone(found.manifest.body) or draft.suspended
-            draft = replace(draft, secrets=draft.secrets | inherited, suspended=suspended)
-            return Node(found, draft, child_of(parent, self._root, key, draft))
+            with located(found.manifest.origin, key):
+                if len(ancestors_of(parent)) >= MAX_DEPTH:
+                    raise ReconcilerError(f"apps nest more than {MAX_DEPTH} deep")
+                draft = _TRANSLATORS[key.group_kind](Scope(found, self._root, self.pool))
+                suspended = _is_left_alone(found.manifest.body) or draft.suspended
+                draft = replace(draft, secrets=draft.secrets | inherited, suspended=suspended)
+                return Node(found, draft, child_of(parent, self._root, key, draft))
         except ReconcilerError as error:
-            problems = tuple(
-                replace(p, origin=p.origin or found.manifest.origin, key=p.key or key)
-                for p in scrubbed(error, known).problems
-            )
+            problems = scrubbed(error, known).problems
             # In the family's repo, so that its siblings know that objects may have moved to it.
             draft = Draft(own_checkout(self._root), Broken(problems))
             return Node(found, draft, child_of(parent, self._root, key, draft))

@@ -73,18 +73,3 @@ def _account(parent: App, own: App) -> str | None:
             remedy="Name the parent's, or none.",
         )
     return own.service_account or inherited
-
-
-def emptied(root: App, name: str) -> App:
-    """A child whose definition has gone. It renders nothing, which holds its objects."""
-    return App(
-        name,
-        namespace=root.namespace,
-        record_namespace=root.record_namespace,
-        service_account=root.service_account,
-        expand=root.expand,
-        windows=root.windows,
-        prune=root.prune,
-        wait=root.wait,
-        lineage=Lineage((root.name,), f"app {name}"),
-    )

@@ -4,11 +4,10 @@ That definition may patch, substitute, suspend or forbid pruning, so its child a
 whole path, and the configured app keeps only what is needed to translate it.
 """
 
-import posixpath
 from dataclasses import replace
 
 from reconciler.expand import kinds
-from reconciler.expand.places import is_own
+from reconciler.expand.places import clean_path, is_own
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import dig
 from reconciler.model.objects import Key, Manifest
@@ -42,11 +41,6 @@ def _refuse_lost_settings(app: App, key: Key, manifest: Manifest) -> None:
             message = f"takes over the app's whole path, where its `{name}` would have no effect"
             remedy = f"Remove `{name}`, and say it in this definition or a kustomization."
             raise ReconcilerError(message, manifest.origin, key, remedy)
-
-
-def clean_path(path: str | None) -> str:
-    """From the top of the repo. As for both tools, `..` stops there."""
-    return posixpath.normpath(f"/{(path or '').lstrip('/')}").lstrip("/") or "."
 
 
 def _place(key: Key, manifest: Manifest, others: dict[Key, Manifest]) -> tuple[str | None, str]:

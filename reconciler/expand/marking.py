@@ -18,6 +18,10 @@ def with_options(manifest: Manifest, **options: Any) -> Manifest:
     return replace(manifest, options=tuple((given | options).items())) if options else manifest
 
 
+def is_within(path: FieldPath, starts: tuple[FieldPath, ...]) -> bool:
+    return any(path[: len(start)] == start for start in starts)
+
+
 def left_alone(manifest: Manifest) -> Manifest:
     """Dropped from the render, it would be pruned."""
     return replace(manifest, hook=Hook(frozenset()))

@@ -5,6 +5,7 @@ A definition is not trusted with the host: only the user's own settings lead to 
 
 import functools
 import os
+import posixpath
 import re
 import tempfile
 from dataclasses import replace
@@ -42,6 +43,11 @@ def own_checkout(root: App) -> App:
     """Paths in a definition start at the top of the repo, also when the app's start lower."""
     top = None if is_url(root.repo) or not root.repo else checkout_top(Path(root.repo).resolve())
     return App(repo=str(top) if top else root.repo, ref=root.pin or root.ref, git=root.git)
+
+
+def clean_path(path: str | None) -> str:
+    """From the top of the repo. As for both tools, `..` stops there."""
+    return posixpath.normpath(f"/{(path or '').lstrip('/')}").lstrip("/") or "."
 
 
 def git_place(url: str, ref: str | None, root: App, login: Git | None = None) -> App:

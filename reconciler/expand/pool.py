@@ -1,11 +1,14 @@
 """What a definition refers to: found in the family's own renders, or else in the cluster."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from reconciler.expand import kinds
+from reconciler.expand.fields import located
 from reconciler.expand.inheritance import limits_on
+from reconciler.expand.marking import is_within
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import dig
 from reconciler.model.objects import SECRET, Key, Manifest, Obj, Origin
@@ -41,7 +44,7 @@ class Found(NamedTuple):
 
     def is_secret(self, entry: str) -> bool:
         """Only what anyone can read in Git is not."""
-        hidden = any(("data", entry)[: len(path)] == path for path in self.manifest.secret_paths)
+        hidden = is_within(("data", entry), self.manifest.secret_paths)
         return hidden or self.is_live or self.key.group_kind == SECRET
 
 
@@ -131,6 +134,12 @@ class Scope:
     @property
     def origin(self) -> Origin:
         return self.definition.manifest.origin
+
+    @contextmanager
+    def reading(self, found: Found) -> Iterator["Scope"]:
+        """The scope of an object that the definition refers to. A problem in it names it."""
+        with located(found.manifest.origin, found.key):
+            yield replace(self, definition=found)
 
     def check_source(self, url: str) -> None:
         for limit in limits_on(self.key, self.definition.holder):

@@ -46,6 +46,10 @@ class Draft:
     # Whether it counts as ready only when the apps that it defines are.
     awaits_children: bool = False
     suspended: bool = False
+    # Whether the other tool leaves the objects when this definition is deleted.
+    keep: bool = False
+    # In place of the app's `wait` until the first upgrade, where the two differ.
+    install_waits: bool | None = None
     health: tuple[HealthRule, ...] = ()
     # Looked-up values that went into the recipe.
     secrets: frozenset[str] = frozenset()

@@ -25,10 +25,15 @@ def render(request: Request, sources: Sources) -> Rendered:
     if app.lineage is None:
         rendered = _configured(request)
     elif app.lineage.recipe is None:
-        rendered = Rendered(warnings=(Problem("the app's definition has left Git"),))
+        fate = "" if app.prune else ", and its objects are to stay"
+        rendered = Rendered(warnings=(Problem(f"the app's definition has left Git{fate}"),))
     else:
         request = replace(request, root=request.root.resolve())
         rendered = _child(request, app.lineage.recipe, sources)
+    if "argocd" in app.expand:
+        marked = (*rendered.manifests, *rendered.definitions)
+        warnings = (warning for each in marked for warning in argocd_marks.warnings_of(each))
+        rendered = replace(rendered, warnings=(*rendered.warnings, *warnings))
     return replace(rendered, plain=False)  # Files outside its path may have gone into it.
 
 

@@ -70,6 +70,11 @@ _DOTTED_BUILT_IN_GROUPS = frozenset(
 )
 
 
+def subject_of(rule: HealthRule) -> tuple[str, str]:
+    """Its group and kind. People paste a whole apiVersion."""
+    return rule.group.partition("/")[0].lower(), rule.kind.lower()
+
+
 class Judge:
     def __init__(self, rules: Sequence[HealthRule] = ()) -> None:
         """Raises ReconcilerError for a bad expression, or for two rules about one kind."""
@@ -77,9 +82,7 @@ class Judge:
         for rule in rules:
             from reconciler.health.expressions import CompiledRule
 
-            # People paste a whole apiVersion.
-            name = rule.group.partition("/")[0].lower(), rule.kind.lower()
-            if name in self._own:
+            if (name := subject_of(rule)) in self._own:
                 raise ReconcilerError(
                     f"there are two health rules for {rule.kind}",
                     remedy="Remove one, or give each its own group.",

@@ -30,6 +30,8 @@ class Facts:
     deletions: int = 0
     members: int = 0
     empty_render: bool = False
+    # Why it is empty: the app is a child whose definition has gone.
+    undefined: bool = False
     record_lost: bool = False
     source_before: Source | None = None
     source: Source = field(default_factory=Source)
@@ -60,7 +62,11 @@ def loses_keys(deletion: Deletion, facts: Facts) -> str:
 
 
 def empty_render(deletion: Deletion, facts: Facts) -> str:
-    return "the app now has no objects at all" if deletion.prune and facts.empty_render else ""
+    if not (deletion.prune and facts.empty_render):
+        return ""
+    if facts.undefined:
+        return "the app's definition has left Git"
+    return "the app now has no objects at all"
 
 
 def mass_deletion(deletion: Deletion, facts: Facts) -> str:

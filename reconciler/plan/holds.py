@@ -20,7 +20,8 @@ async def apply_guards(
     context: Context, plan: Plan, facts: Facts, blocked: Mapping[Key, Key]
 ) -> None:
     """`blocked` has, for each Service that waits for another's deletion, that other."""
-    deletions = _deletions(plan)
+    deletions, lineage = _deletions(plan), context.app.lineage
+    facts = replace(facts, undefined=lineage is not None and lineage.recipe is None)
     if deletions:
         client, keys = context.connection.client, [deletion.key for _, deletion in deletions]
         pruning = any(deletion.prune for _, deletion in deletions)

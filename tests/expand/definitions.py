@@ -121,6 +121,11 @@ class Family:
         return reconciler(command, name, "--kubeconfig", self.app.kubeconfig, *args, expect=expect)
 
 
+def live(kubectl, family, kind="configmap"):
+    found = kubectl.json("get", kind, "-n", family.namespace)["items"]
+    return {o["metadata"]["name"]: o for o in found if o["metadata"]["name"] != "kube-root-ca.crt"}
+
+
 def by_name(objects):
     return {f"{obj['kind']}/{obj['metadata']['name']}": obj for obj in objects}
 

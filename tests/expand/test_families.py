@@ -3,17 +3,12 @@
 import json
 
 from tests.expand import definitions as d
-from tests.expand.definitions import child
+from tests.expand.definitions import child, live
 from tests.support import charts
 from tests.support.cli import reconciler
 from tests.support.daemon import Daemon
 from tests.support.objects import config_map, secret
 from tests.support.waiting import eventually
-
-
-def live(kubectl, family, kind="configmap"):
-    found = kubectl.json("get", kind, "-n", family.namespace)["items"]
-    return {o["metadata"]["name"]: o for o in found if o["metadata"]["name"] != "kube-root-ca.crt"}
 
 
 def test_without_expand_the_error_suggests_it(family):
@@ -305,3 +300,25 @@ def test_replicas_follow_a_family_as_it_changes(family, kubectl, tmp_path):
         owner.process.wait(30)
         family.commit({"root/a.yaml": [with_value("one", "d")]})
         eventually(lambda: values() == {"one": "d", "two": "b"})
+
+
+def test_disable_wait_holds_for_its_own_action(family):
+    never = [{"apiVersion": "v1", "kind": "ConfigMap", "current": "false", "failed": "true"}]
+
+    def commit(value):
+        common = {"values": {"a": value}, "healthCheckExprs": never, "timeout": "1s"}
+        root = [d.helm_release(on, **common, **{on: {"disableWait": True}}) for on in actions]
+        family.commit({"root/a.yaml": root})
+
+    def failing():
+        ran = family.sync(wait=True, expect=2)
+        return [on for on in actions if child(ran, on)["errors"]]
+
+    actions = ("install", "upgrade")
+    data = "a: {{ quote .Values.a }}\nb: {{ randAlpha 9 }}"
+    template = charts.config_map("NAME", data).replace("NAME", "{{ .Release.Name }}")
+    family.commit(charts.chart(folder="chart/", a=template))
+    commit("first")
+    assert failing() == failing() == ["upgrade"]
+    commit("second")
+    assert failing() == ["install"]

@@ -3,9 +3,12 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 
+from reconciler.expand.argocd.marks import wave_of
+from reconciler.expand.argocd.projects import Project
 from reconciler.expand.flux.substitution import expand
 from reconciler.expand.marking import jq_paths
 from reconciler.expand.places import git_place
@@ -318,3 +321,36 @@ def test_an_app_that_does_not_expand_imports_none_of_this():
     code = "import sys, reconciler.cli.one_shot, reconciler.cli.renders, reconciler.daemon.main; "
     code += "print([m for m in sys.modules if 'reconciler.expand' in m or 'engine.famil' in m])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60) == "[]\n"
+
+
+def test_a_wave_that_is_no_number_is_pointed_out(offline):
+    odd = {"argocd.argoproj.io/sync-wave": "first"}
+    definition = d.application("a", offline.url, "a", annotations=odd)
+    offline.commit({"root/a.yaml": [definition], "a/a.yaml": [config_map("b", odd)]})
+    warnings = offline.render().stderr
+    for what in ("Application a", "ConfigMap b"):
+        assert f"{what} has a sync-wave that is no whole number, so its wave is 0" in warnings
+
+
+@pytest.mark.parametrize(
+    ("wave", "weight", "expected"),
+    [("-2", "5", -2), ("0", "5", 0), ("x", "5", 5), (None, "5", 5), ("1,2", None, 0)],
+)
+def test_helms_weight_stands_in_for_a_wave(wave, weight, expected):
+    notes = {"argocd.argoproj.io/sync-wave": wave, "helm.sh/hook-weight": weight}
+    assert wave_of(config_map("a", notes)) == expected
+
+
+@pytest.mark.parametrize(
+    ("pattern", "url", "allowed"),
+    [
+        ("*", d.URL, True),
+        ("https://*.example.test/team/*", d.URL, True),
+        ("https://git.example.test/**", d.URL, True),
+        ("https://git.example.test/*", d.URL, False),
+        ("https://*.example.test/team/*", "https://other.test/a.example.test/team/b", False),
+    ],
+)
+def test_a_star_in_a_projects_sources_stops_at_a_slash(pattern, url, allowed):
+    with nullcontext() if allowed else pytest.raises(ReconcilerError):
+        Project("team", "argocd", {"sourceRepos": [pattern]}).check_source(url)

@@ -9,9 +9,18 @@ from reconciler.expand.argocd.parts import SOURCE, Part
 from reconciler.expand.argocd.projects import IN_CLUSTER, Project, project_of
 from reconciler.expand.argocd.repositories import chart_of, place_of
 from reconciler.expand.charts import ChartSource, values_at
-from reconciler.expand.fields import ANY, TEXTS, UNSUPPORTED, required, same, spec_of, unsupported
-from reconciler.expand.itself import clean_path
+from reconciler.expand.fields import (
+    ANY,
+    TEXTS,
+    UNSUPPORTED,
+    check,
+    required,
+    same,
+    spec_of,
+    unsupported,
+)
 from reconciler.expand.marking import each_object, jq_paths, pointer_path, with_options
+from reconciler.expand.places import clean_path
 from reconciler.expand.pool import Scope
 from reconciler.expand.recipe import Draft, Opener
 from reconciler.model.errors import ReconcilerError
@@ -58,12 +67,12 @@ def translate(scope: Scope) -> Draft:
     if automated is not None and automated.get("enabled") is False:
         automated = None
     options = marks.sync_options(words or [])
-    may_prune = not {"prune=false", "prune=confirm"} & {word.lower() for word in words or ()}
+    said = {word.lower() for word in words or ()}
     app = replace(
         _main_source(parts),
         namespace=namespace,
         approval="manual" if automated is None else "automatic",
-        prune=bool(dig(automated, "prune")) and may_prune,
+        prune=bool(dig(automated, "prune")) and not said & {"prune=false", "prune=confirm"},
         self_heal=bool(dig(automated, "selfHeal")),
         strategy=tuple(map(str, options.get("strategy", ["apply"]))),
         recreate=options.get("recreate", False),
@@ -73,7 +82,14 @@ def translate(scope: Scope) -> Draft:
     paused = str(dig(body, "metadata", "annotations", _PAUSED)).lower() == "true"
     recipe = Sync(spec, scope.origin.file, parts)
     limits = (project,) if project else ()
-    return Draft(app, recipe, awaits_children=True, suspended=paused, limits=limits)
+    keep = "delete=false" in said or not _cascades(body)
+    return Draft(app, recipe, awaits_children=True, suspended=paused, keep=keep, limits=limits)
+
+
+def _cascades(body: Obj) -> bool:
+    finalizers = dig(body, "metadata", "finalizers") or []
+    check(finalizers, [str], ("metadata", "finalizers"))
+    return any(name.partition("/")[0] == marks.FINALIZER for name in finalizers)
 
 
 def _destination(destination: Obj) -> str | None:

@@ -1,9 +1,11 @@
 """Argo CD's annotations on single objects: waves, hooks and sync options."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from reconciler.expand.fields import located
 from reconciler.expand.marking import left_alone, with_options
 from reconciler.model.errors import Problem, ReconcilerError, suggest
 from reconciler.model.fields import dig
@@ -16,6 +18,9 @@ from reconciler.render.problems import Problems
 _PRE = frozenset({HookEvent.PRE_INSTALL, HookEvent.PRE_UPGRADE})
 _POST = frozenset({HookEvent.POST_INSTALL, HookEvent.POST_UPGRADE})
 _PHASES = {"PreSync": _PRE, "Sync": _PRE, "PostSync": _POST}
+FINALIZER = "resources-finalizer.argocd.argoproj.io"
+_WAVE = "argocd.argoproj.io/sync-wave"
+_NO_DELETE = frozenset({"prune=false", "delete=false"})
 _NEVER_RUN = ("SyncFail", "PreDelete", "PostDelete")
 _EFFECTS: dict[str, dict[str, Any]] = {
     "Prune=false": {"prune": False},
@@ -56,45 +61,51 @@ def _words(body: Obj, name: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
 
 
+def is_kept(body: Obj) -> bool:
+    return not _NO_DELETE.isdisjoint(map(str.lower, _words(body, "sync-options")))
+
+
 def is_skipped(body: Obj) -> bool:
     return "Skip" in _words(body, "hook")
 
 
+def _number(body: Obj, annotation: str) -> int | None:
+    text = str(dig(body, "metadata", "annotations", annotation)).strip()
+    return int(text) if re.fullmatch(r"[-+]?[0-9]{1,18}", text) else None
+
+
 def wave_of(body: Obj) -> int:
-    text = "".join(_words(body, "sync-wave"))
-    return int(text) if re.fullmatch(r"[-+]?\d{1,18}", text) else 0
+    """As in Argo CD, Helm's weight stands in for a wave that is missing or no number."""
+    wave = _number(body, _WAVE)
+    return (_number(body, "helm.sh/hook-weight") or 0) if wave is None else wave
+
+
+def warnings_of(manifest: Manifest) -> Iterator[Problem]:
+    body = manifest.body
+    messages = [
+        f"is a {phase} hook, and those are never run"
+        for phase in _words(body, "hook")
+        if phase in _NEVER_RUN
+    ]
+    if _words(body, "sync-wave") and _number(body, _WAVE) is None:
+        messages.append(f"has a sync-wave that is no whole number, so its wave is {wave_of(body)}")
+    return (Problem(message, manifest.origin, Key.of(body)) for message in messages)
 
 
 def translated(rendered: Rendered, name: str) -> Rendered:
     """The app's objects form one release, so its hooks run whenever any of them changes in Git."""
-    problems, manifests, warnings = Problems(), [], []
+    problems, manifests = Problems(), []
     for manifest in rendered.manifests:
-        with problems:
-            try:
-                manifests.append(_translated(manifest))
-            except ReconcilerError as error:
-                where = {"origin": manifest.origin, "key": Key.of(manifest.body)}
-                raise ReconcilerError.of(replace(error.problems[0], **where)) from None  # type: ignore[arg-type]
-        warnings += [
-            Problem(
-                f"is a {phase} hook, and those are never run",
-                manifest.origin,
-                Key.of(manifest.body),
-            )
-            for phase in _words(manifest.body, "hook")
-            if phase in _NEVER_RUN
-        ]
+        with problems, located(manifest.origin, Key.of(manifest.body)):
+            manifests.append(replace(_translated(manifest), release=manifest.release or name))
     problems.check()
-    manifests = [replace(manifest, release=manifest.release or name) for manifest in manifests]
-    return replace(rendered, manifests=tuple(manifests), warnings=(*rendered.warnings, *warnings))
+    return replace(rendered, manifests=tuple(manifests))
 
 
 def _translated(manifest: Manifest) -> Manifest:
     body = manifest.body
     manifest = with_options(manifest, **sync_options(_words(body, "sync-options")))
     wave = wave_of(body)
-    if (text := "".join(_words(body, "sync-wave"))) and not wave and text.strip("+-0"):
-        raise ReconcilerError("its sync-wave must be a whole number")
     if not (phases := _words(body, "hook")):
         return with_options(manifest, wave=wave) if wave else manifest
     known = [*_PHASES, *_NEVER_RUN, "Skip"]
@@ -122,5 +133,4 @@ def on_every_sync(manifest: Manifest) -> Manifest:
     if not (hook := hook_of(manifest.body)):
         return manifest
     events = frozenset(event for phase in (_PRE, _POST) if phase & hook.events for event in phase)
-    weight = wave_of(manifest.body) or hook.weight
-    return replace(manifest, hook=replace(hook, events=events, weight=weight))
+    return replace(manifest, hook=replace(hook, events=events, weight=wave_of(manifest.body)))

@@ -1,12 +1,13 @@
 """An AppProject's limits on its Applications, which hold here as they do in Argo CD."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from reconciler.expand import kinds
+from reconciler.expand.argocd.repositories import plain_url
 from reconciler.expand.fields import ANY, DURATION, UNSUPPORTED, required, same, spec_of
-from reconciler.expand.flux.sources import reading
 from reconciler.expand.globs import glob_matches
 from reconciler.expand.pool import Scope
 from reconciler.model.durations import parse_duration
@@ -46,7 +47,7 @@ def project_of(name: str, scope: Scope) -> "Project | None":
     holder = scope.definition.holder
     for namespace in dict.fromkeys(("argocd", scope.key.namespace)):
         if found := scope.pool.find(Key(*kinds.PROJECT, namespace, name), holder):
-            with reading(found, scope):
+            with scope.reading(found):
                 return Project(name, namespace, spec_of(found.manifest.body, _SPEC))
     if name != "default":
         remedy = "Add the AppProject to the repo, so that its limits hold."
@@ -58,10 +59,15 @@ def _like(pattern: str, text: str) -> bool:
     return glob_matches(pattern, text, across_folders=True)
 
 
-def _permits(patterns: list[str], text: str) -> bool:
+def _permits(patterns: list[str], text: str, allows: Callable[[str, str], bool] = _like) -> bool:
     """One pattern must allow it, and none that starts with `!` may name it."""
     denied = any(_like(p[1:], text) for p in patterns if p.startswith("!"))
-    return not denied and any(p.startswith("!") or _like(p, text) for p in patterns)
+    return not denied and any(p.startswith("!") or allows(p, text) for p in patterns)
+
+
+def _allows_url(pattern: str, url: str) -> bool:
+    """A star stops at a slash, or `https://*.example.com/*` would allow a path on any host."""
+    return pattern == "*" or glob_matches(pattern, url)
 
 
 @dataclass(frozen=True)
@@ -89,10 +95,8 @@ class Project:
         problems.check()
 
     def check_source(self, url: str) -> None:
-        def plain(text: str) -> str:
-            return text.lower().rstrip("/").removesuffix(".git")
-
-        if not _permits([plain(each) for each in self.spec.get("sourceRepos", ())], plain(url)):
+        patterns = [plain_url(each) for each in self.spec.get("sourceRepos", ())]
+        if not _permits(patterns, plain_url(url), _allows_url):
             raise ReconcilerError(f"the project {self.name} does not allow its source")
 
     def allows_namespace(self, namespace: str) -> bool:

@@ -13,6 +13,10 @@ from reconciler.settings.schema import App, Git, Helm
 _LABEL = "argocd.argoproj.io/secret-type"
 
 
+def plain_url(url: str) -> str:
+    return url.lower().rstrip("/").removesuffix(".git")
+
+
 def place_of(url: str, revision: str | None, scope: Scope) -> App:
     if revision and (revision[0] in "<>=~^" or "*" in revision):
         raise unsupported("a range of versions as a Git revision")
@@ -46,7 +50,7 @@ def _login(url: str, scope: Scope) -> dict[str, str]:
     """That of the repository itself, or else of the longest template that its URL starts with."""
 
     def plain(text: str) -> str:
-        return text.lower().removeprefix("oci://").rstrip("/").removesuffix(".git") + "/"
+        return plain_url(text).removeprefix("oci://") + "/"
 
     best: tuple[int, dict[str, str]] = 0, {}
     for found in scope.pool.labelled_secrets(scope.key.namespace, _LABEL, scope.definition.holder):

@@ -3,14 +3,24 @@
 import os
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from reconciler.expand import kinds
+from reconciler.expand.argocd.marks import FINALIZER
 from reconciler.expand.argocd.repositories import place_of
 from reconciler.expand.argocd.templating import filled, flattened, normalized
-from reconciler.expand.fields import ANY, TEXTS, UNSUPPORTED, required, same, spec_of, unsupported
+from reconciler.expand.fields import (
+    ANY,
+    TEXTS,
+    UNSUPPORTED,
+    located,
+    required,
+    same,
+    spec_of,
+    unsupported,
+)
 from reconciler.expand.globs import glob_matches
 from reconciler.expand.pool import Scope
 from reconciler.expand.recipe import Draft, Opener
@@ -57,14 +67,11 @@ _SPEC = {
 def translate(scope: Scope) -> Draft:
     spec = spec_of(scope.definition.manifest.body, _SPEC)
     required(spec, "template", "metadata", "name")
+    places = {}
     for git in _git_generators(required(spec, "generators")):
-        scope.check_source(git["repoURL"])
-    places = {
-        (git["repoURL"], git.get("revision", "")): place_of(
-            git["repoURL"], git.get("revision"), scope
-        )
-        for git in _git_generators(spec["generators"])
-    }
+        url, revision = git["repoURL"], git.get("revision", "")
+        scope.check_source(url)
+        places[url, revision] = place_of(url, revision, scope)
     recipe = Generation(spec, scope.key, scope.origin, places)
     return Draft(next(iter(places.values()), App()), recipe, awaits_children=True)
 
@@ -90,25 +97,25 @@ class Generation:
         return bool(self.spec.get("goTemplate"))
 
     def make(self, request: Request, files_of: Opener) -> Rendered:
-        try:
+        with located(self.origin, self.key):
             rows = [row for each in self.spec["generators"] for row in self._rows(each, files_of)]
             tree = [self.spec["template"], self.spec.get("templatePatch", "")]
             made = [self._application(*pair) for pair in filled(tree, _few(rows), go=self._go)]
-        except ReconcilerError as error:
-            placed = (
-                replace(p, origin=p.origin or self.origin, key=self.key) for p in error.problems
-            )
-            raise ReconcilerError.of(*placed) from None
         return Rendered(tuple(made))
 
     def _application(self, template: Obj, patch: str) -> Manifest:
         body = merge(template, read_value(patch, "spec.templatePatch") or {})
-        if not isinstance(dig(body, "metadata"), dict) or "{{" in str(body["metadata"].get("name")):
+        if not all(isinstance(dig(body, part), dict) for part in ("metadata", "spec")):
+            raise ReconcilerError("the template, once patched, needs a metadata and a spec")
+        if "{{" in str(body["metadata"].get("name")):
             raise ReconcilerError("no generator gives the parameters in the template's name")
         group, kind = kinds.APPLICATION
         # A patch cannot move an Application to another project.
-        spec = merge(body.get("spec"), {"project": dig(template, "spec", "project")})
+        spec = merge(body["spec"], {"project": dig(template, "spec", "project")})
         metadata = {**body["metadata"], "namespace": self.key.namespace}
+        preserved = dig(self.spec, "syncPolicy", "preserveResourcesOnDeletion")
+        if not (preserved or metadata.get("finalizers")):
+            metadata["finalizers"] = [FINALIZER]
         head = {"apiVersion": f"{group}/v1alpha1", "kind": kind}
         return Manifest({**head, "metadata": metadata, "spec": spec}, self.origin)
 

@@ -39,7 +39,7 @@ def filled(tree: Any, rows: list[Obj], *, go: bool) -> list[Any]:
     if go and templates and rows:
         results = _run_go(templates, rows)
     else:
-        results = [[_plain(text, flattened(row)) for text in templates] for row in rows]
+        results = [[_plain(text, row) for text in templates] for row in map(flattened, rows)]
     tables = (dict(zip(templates, result, strict=True)) for result in results)
     return [_mapped(tree, lambda text, known=table: known.get(text, text)) for table in tables]  # type: ignore[misc]
 

@@ -13,9 +13,9 @@ from pathspec import GitIgnoreSpec
 
 from reconciler.expand import kinds
 from reconciler.expand.fields import required, same, spec_of
-from reconciler.expand.flux.sources import Repository, key_of, reading, repository
+from reconciler.expand.flux.sources import Repository, key_of, repository
 from reconciler.expand.globs import glob_matches
-from reconciler.expand.itself import clean_path
+from reconciler.expand.places import clean_path
 from reconciler.expand.pool import NotYetError, Scope
 from reconciler.expand.recipe import Opener
 from reconciler.model.errors import ReconcilerError
@@ -45,7 +45,7 @@ def copies_for(key: Key, scope: Scope) -> tuple[Copy, ...]:
         artifacts = dig(found.manifest.body, "spec", "artifacts")
         names = [dig(each, "name") for each in artifacts] if isinstance(artifacts, list) else []
         if key.name in names:
-            with reading(found, scope) as generator:
+            with scope.reading(found) as generator:
                 spec = spec_of(found.manifest.body, _GENERATOR)
                 steps = required(
                     spec["artifacts"][names.index(key.name)], "copy", within="artifacts"

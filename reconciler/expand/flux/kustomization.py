@@ -9,10 +9,9 @@ from reconciler.expand.flux import artifacts, marks, sources
 from reconciler.expand.flux.common import COMMON, IMAGE, health_rules, needs_of, with_common
 from reconciler.expand.flux.scan import resources_in
 from reconciler.expand.flux.substitution import NAME, substituted
-from reconciler.expand.itself import clean_path
-from reconciler.expand.marking import each_object, with_options
+from reconciler.expand.marking import each_object, is_within, with_options
 from reconciler.expand.overlay import edited, existing, folder_in
-from reconciler.expand.places import secret_file
+from reconciler.expand.places import clean_path, secret_file
 from reconciler.expand.pool import Scope
 from reconciler.expand.recipe import Draft, Opener
 from reconciler.model.errors import Problem, ReconcilerError
@@ -30,7 +29,8 @@ _SPEC = {
     **COMMON,
     **same(str, "path namePrefix nameSuffix"),
     **same(bool, "prune wait force ignoreMissingComponents"),
-    **same(ANY, "retryInterval deletionPolicy"),
+    "retryInterval": ANY,
+    "deletionPolicy": ("MirrorPrune", "Delete", "WaitForTermination", "Orphan"),
     **same(UNSUPPORTED, "patchesStrategicMerge patchesJson6902 buildMetadata"),
     "sourceRef": sources.REFERENCE,
     "patches": [PATCH],
@@ -74,9 +74,16 @@ def translate(scope: Scope) -> Draft:
         needs_of(spec, scope),
         awaits_children=waits,
         suspended=spec.get("suspend", False) or any(each.suspended for each in repositories),
+        keep=_keeps(spec),
         health=health_rules(spec),
         secrets=telling(variables[name] for name in secret),
     )
+
+
+def _keeps(spec: Obj) -> bool:
+    policy = spec.get("deletionPolicy", "MirrorPrune")
+    deletes = spec.get("prune") if policy == "MirrorPrune" else policy != "Orphan"
+    return spec.get("suspend") or not deletes
 
 
 def _variables(settings: Obj, scope: Scope) -> tuple[dict[str, str], frozenset[str]]:
@@ -86,10 +93,9 @@ def _variables(settings: Obj, scope: Scope) -> tuple[dict[str, str], frozenset[s
         kind, name = (required(entry, f, within="substituteFrom") for f in ("kind", "name"))
         if data := scope.settings(kind, name, optional=entry.get("optional", False)):
             found |= {key: (text, data.is_secret(key)) for key, text in data.entries().items()}
-    hidden = scope.definition.manifest.secret_paths
     for key, text in settings.get("substitute", {}).items():
         path = ("spec", "postBuild", "substitute", key)
-        found[key] = text, any(path[: len(start)] == start for start in hidden)
+        found[key] = text, is_within(path, scope.definition.manifest.secret_paths)
     if bad := [name for name in found if not NAME.fullmatch(name)]:
         remedy = "A name has letters, digits and '_', and starts with no digit."
         raise ReconcilerError(f"{bad[0]!r} cannot name a variable", remedy=remedy)

@@ -78,10 +78,11 @@ def translate(scope: Scope) -> Draft:
     spec = spec_of(scope.definition.manifest.body, _SPEC)
     chart_spec, chart, frozen = _chart(spec, scope)
     values = _values(spec, scope)
+    install_waits, waits = (not dig(spec, on, "disableWait") for on in ("install", "upgrade"))
     app = replace(
         chart.app,
         namespace=spec.get("targetNamespace") or scope.key.namespace,
-        wait=not all(dig(spec, action, "disableWait") for action in ("install", "upgrade")),
+        wait=waits,
         self_heal=dig(spec, "driftDetection", "mode") == "enabled",
     )
     timeout = dig(spec, "upgrade", "timeout") or dig(spec, "install", "timeout")
@@ -90,6 +91,8 @@ def translate(scope: Scope) -> Draft:
         Release(spec, scope.origin.file, _release_name(spec, scope), chart, chart_spec, values),
         needs_of(spec, scope),
         suspended=spec.get("suspend", False) or frozen,
+        keep=spec.get("suspend", False),
+        install_waits=None if install_waits == waits else install_waits,
         health=health_rules(spec),
         secrets=telling(leaf.value for _, leaf in leaves(values) if isinstance(leaf, Hidden)),
     )
@@ -105,7 +108,7 @@ def _chart(spec: Obj, scope: Scope) -> tuple[Obj, ChartSource, bool]:
     found = scope.pool.need(key, scope.definition.holder)
     if key.kind == "OCIRepository":
         return {}, *sources.chart_in_registry(found, scope)
-    with sources.reading(found, scope) as source:
+    with scope.reading(found) as source:
         template = spec_of(found.manifest.body, {**sources.CHART, "suspend": bool})
         chart, frozen = sources.chart_from(template, source)
         return template, chart, frozen or template.get("suspend", False)

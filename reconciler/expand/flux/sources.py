@@ -1,7 +1,5 @@
 """Flux's source objects, as the repos and charts that they stand for."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import orjson
@@ -9,8 +7,9 @@ import orjson
 from reconciler.expand import kinds
 from reconciler.expand.charts import ChartSource
 from reconciler.expand.fields import ANY, UNSUPPORTED, required, same, spec_of, unsupported
-from reconciler.expand.itself import BOOTSTRAP, clean_path
+from reconciler.expand.itself import BOOTSTRAP
 from reconciler.expand.places import (
+    clean_path,
     git_place,
     is_own,
     override_for,
@@ -77,25 +76,13 @@ def key_of(reference: Obj, scope: Scope, within: str = "spec.sourceRef") -> Key:
     return Key(kinds.SOURCES, kind, reference.get("namespace") or scope.key.namespace, name)
 
 
-@contextmanager
-def reading(found: Found, scope: Scope) -> Iterator[Scope]:
-    """A problem in a source names the source."""
-    try:
-        yield replace(scope, definition=found)
-    except ReconcilerError as error:
-        origin = found.manifest.origin
-        raise ReconcilerError.of(
-            *(replace(p, origin=p.origin or origin, key=p.key or found.key) for p in error.problems)
-        ) from None
-
-
 def repository(key: Key, scope: Scope) -> Repository:
     if key.kind != "GitRepository":
         raise unsupported(f"a source of kind {key.kind} for files")
     pool, holder, root = scope.pool, scope.definition.holder, scope.root
     if not (found := (pool.find if key == BOOTSTRAP else pool.need)(key, holder)):
         return Repository(own_checkout(root))
-    with reading(found, scope) as source:
+    with scope.reading(found) as source:
         spec = spec_of(found.manifest.body, _GIT)
         url, ref = required(spec, "url"), _git_ref(spec.get("ref", {}))
         scope.check_source(url)
@@ -138,7 +125,7 @@ def chart_from(spec: Obj, scope: Scope) -> tuple[ChartSource, bool]:
         files = repository(key, scope)
         return ChartSource(files.place, clean_path(name)), files.suspended
     found = scope.pool.need(key, scope.definition.holder)
-    with reading(found, scope) as source:
+    with scope.reading(found) as source:
         own = spec_of(found.manifest.body, _HELM)
         if "://" in name:  # It would be fetched from there, with this repository's login.
             raise ReconcilerError("a chart of a HelmRepository is named without a URL")
@@ -148,7 +135,7 @@ def chart_from(spec: Obj, scope: Scope) -> tuple[ChartSource, bool]:
 
 
 def chart_in_registry(found: Found, scope: Scope) -> tuple[ChartSource, bool]:
-    with reading(found, scope) as source:
+    with scope.reading(found) as source:
         spec = spec_of(found.manifest.body, _OCI)
         url, ref = required(spec, "url"), spec.get("ref", {})
         scope.check_source(url)

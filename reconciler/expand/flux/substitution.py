@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
-from reconciler.expand.fields import unsupported
+from reconciler.expand.fields import located, unsupported
 from reconciler.expand.flux.marks import says
 from reconciler.formats.yaml_reader import read_value
 from reconciler.formats.yaml_writer import dump
@@ -35,13 +35,8 @@ def substituted(
     text = dump(body)
     if "$" not in text or says(body, "substitute", "disabled"):
         return manifest
-    try:
+    with located(manifest.origin, Key.of(body)):
         text = expand(text, variables)
-    except ReconcilerError as error:
-        problem = error.problems[0]
-        raise ReconcilerError.of(
-            replace(problem, origin=manifest.origin, key=Key.of(body))
-        ) from None
     try:
         result = read_value(text, manifest.origin.file)
     except ReconcilerError:

@@ -17,6 +17,7 @@ from reconciler.model.fields import dig
 from reconciler.model.health import Verdict
 from reconciler.model.objects import Obj
 
+_HOOKS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 _STARTING = ("", "ContainerCreating", "PodInitializing")
 
 
@@ -43,7 +44,7 @@ def pod_health(pod: Obj) -> Verdict:
         return degraded(failure)
     if not find(conditions(pod), "Ready", "True"):
         return progressing(trouble(pod) or f"not ready: {phase or 'Pending'}")
-    if text(pod, "metadata", "annotations", "helm.sh/hook"):
+    if any(text(pod, "metadata", "annotations", name) for name in _HOOKS):
         return progressing("the hook is still running")
     return healthy("ready")
 

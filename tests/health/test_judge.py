@@ -197,8 +197,11 @@ def test_a_deadline_missed_before_the_last_change_does_not_end_the_wait(changed,
     assert outcome(obj) == expected
 
 
-def test_a_hook_pod_must_finish():
-    hook = make("Pod", "", says("Ready True"), annotations={"helm.sh/hook": "pre-install"})
+@pytest.mark.parametrize(
+    "mark", [{"helm.sh/hook": "pre-install"}, {"argocd.argoproj.io/hook": "PreSync"}]
+)
+def test_a_hook_pod_must_finish(mark):
+    hook = make("Pod", "", says("Ready True"), annotations=mark)
     assert outcome(hook) == "progressing"
 
 

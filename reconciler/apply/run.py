@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from itertools import compress
 
 from reconciler.apply.goals import Goals
 from reconciler.apply.hooks import Hooks
@@ -130,8 +131,11 @@ class Run:
         self._todo += [step for step in await each(deferred, self._writer.rehearse) if step]
 
     async def _write(self, steps: list[Step]) -> None:
-        written = await each(steps, self._writer.write)
-        done = [step for step, live in zip(steps, written, strict=True) if live]
+        async def succeeds(step: Step) -> bool:
+            """Lets go of the server's answer: thousands of them would be most of our memory."""
+            return await self._writer.write(step) is not None
+
+        done = list(compress(steps, await each(steps, succeeds)))
         # Even with waits off, a kind cannot be used before it is served.
         if crds := [step.target for step in done if step.key.group_kind == CRD]:
             self._ledger.stopped |= not await self._waits.for_health(crds)

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from reconciler.daemon.logs import log_result
+from reconciler.daemon.memory import give_back_memory
 from reconciler.daemon.polling import Poller
 from reconciler.daemon.site import Headquarters, Site
 from reconciler.daemon.stock import Stock
@@ -127,6 +128,7 @@ class Crew:
             site.tick()
         if self.stock:
             self.stock.refresh()
+        give_back_memory()
 
     def rerun(self) -> None:
         """A pass of every app from a fresh render, as key files may have changed too."""

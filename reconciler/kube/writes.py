@@ -41,7 +41,9 @@ async def send(
 ) -> Reply:
     query = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
     if write.verb is Verb.APPLY:
-        query["force"] = "true"
+        # An apply refuses unknown fields regardless. Strict would only have the server parse the
+        # body again to look for duplicate keys, which a dict cannot hold.
+        query |= {"force": "true", "fieldValidation": "Ignore"}
     if dry_run:
         query["dryRun"] = "All"
     patch = write.verb not in (Verb.REPLACE, Verb.CREATE)

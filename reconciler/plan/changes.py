@@ -113,4 +113,6 @@ def keep_in_sync(plan: Plan, target: Target, live: Obj, ground: Claim) -> None:
     """An object that we have no memory of waiting for may be in the midst of a failed rollout."""
     before = plan.members.get(target.key)
     pending = before is None or before.pending or not before.digest
-    plan.members[target.key] = member_for(target, live, ground, pending=pending)
+    # An equal entry would keep strings of `live`, and with them the pages of a whole full check.
+    if (member := member_for(target, live, ground, pending=pending)) != before:
+        plan.members[target.key] = member

@@ -21,7 +21,7 @@ CHECKSUM_ANNOTATION = "checksum.reconciler.dev/config"
 _GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"}
 # kubectl's alphabet, which spells no words.
 _SUFFIX_LETTERS = str.maketrans("013ae", "ghkmt")
-_SUFFIX = re.compile("-[2456789bcdfghkmt]{10}")
+_HASHED = re.compile("(.*)-[2456789bcdfghkmt]{10}")
 
 
 class Entry(NamedTuple):
@@ -41,8 +41,10 @@ def append_hashes(entries: list[Entry]) -> list[Entry]:
     return [_renamed(entry, names) for entry in entries] if names else entries
 
 
-def is_hashed_from(name: str, plain: str) -> bool:
-    return name.startswith(plain) and bool(_SUFFIX.fullmatch(name, len(plain)))
+def without_hash(name: str) -> str | None:
+    """None for a name that does not end in one."""
+    match = _HASHED.fullmatch(name)
+    return match[1] if match else None
 
 
 def stamp_checksums(entries: list[Entry]) -> list[Entry]:

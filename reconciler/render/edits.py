@@ -13,8 +13,9 @@ from typing import Any
 from reconciler.model.errors import ReconcilerError, suggest
 from reconciler.model.fields import dig, parse_path, with_field
 from reconciler.model.objects import FieldPath, Key, Manifest, Origin
-from reconciler.model.options import INSTRUCTION_API, PREFIX, State
+from reconciler.model.options import INSTRUCTION_API
 from reconciler.render.interface import Rendered, Request
+from reconciler.render.shape import is_absent
 from reconciler.settings.schema import Edit
 
 _TARGET_FIELDS = ["kind", "name", "namespace", "group", "apiVersion"]
@@ -94,8 +95,7 @@ def _is_target(manifest: Manifest, target: dict[str, str], namespace: str) -> bo
 
 def _edit_one(manifest: Manifest, edit: Edit, path: FieldPath) -> Manifest | None:
     """None where the object has no place for the edit."""
-    state = str(dig(manifest.body, "metadata", "annotations", PREFIX + "state")).lower()
-    if state == State.ABSENT and path[0] != "metadata":
+    if is_absent(manifest.body) and path[0] != "metadata":
         return manifest  # It may be only a name, and its removal must not wait for a config change.
     place = _locate(manifest.body, path)
     if place is None:

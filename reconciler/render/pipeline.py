@@ -15,7 +15,8 @@ from reconciler.render.interface import Rendered, Request
 from reconciler.render.problems import Problems
 from reconciler.render.secret_data import fold_string_data
 from reconciler.render.secret_fields import mark_secrets, scrubbed
-from reconciler.render.shape import check_shape, is_template
+from reconciler.render.selection import is_selection, parse_selection
+from reconciler.render.shape import check_shape, is_instruction, is_template
 from reconciler.render.sources import render_sources
 from reconciler.settings.schema import App
 
@@ -41,7 +42,8 @@ def render(request: Request) -> Rendered:
 
 
 def _expand_templates(rendered: Rendered, request: Request) -> Rendered:
-    wanted = any(is_template(m.body) or _is(m, "ProcessTemplate") for m in rendered.manifests)
+    bodies = (manifest.body for manifest in rendered.manifests)
+    wanted = any(is_template(body) or is_instruction(body, "ProcessTemplate") for body in bodies)
     # Parameters that no template has are an error too.
     if not wanted and not request.app.parameters:
         return rendered
@@ -51,7 +53,7 @@ def _expand_templates(rendered: Rendered, request: Request) -> Rendered:
 
 
 def _expand_routers(rendered: Rendered, request: Request) -> Rendered:
-    if not any(_is(manifest, "Router") for manifest in rendered.manifests):
+    if not any(is_instruction(manifest.body, "Router") for manifest in rendered.manifests):
         return rendered
     from reconciler.render.router.expand import expand
 
@@ -64,10 +66,6 @@ def _apply_edits(rendered: Rendered, request: Request) -> Rendered:
     from reconciler.render.edits import apply_edits
 
     return apply_edits(rendered, request)
-
-
-def _is(manifest: Manifest, kind: str) -> bool:
-    return manifest.body["kind"] == kind and manifest.body.get("apiVersion") == INSTRUCTION_API
 
 
 def finished(rendered: Rendered, app: App, problems: Problems) -> Rendered:
@@ -93,9 +91,12 @@ def _checked(manifests: Sequence[Manifest], app: App, problems: Problems) -> lis
     for manifest in manifests:
         with problems:
             check_shape(manifest.body, manifest.origin)  # Again: edits may have changed it.
-            _refuse_unknown_instruction(manifest)
+            _check_instruction(manifest)
             refuse_ciphertext(manifest)
             key = Key.of(manifest.body)
+            if not key.name and is_template(manifest.body):
+                message = "a Template that is stored in the cluster needs a metadata.name"
+                raise ReconcilerError(message, manifest.origin)
             key = Key(key.group, key.kind, key.namespace or app.namespace or "", key.name)
             entries.append(Entry(key, fold_string_data(manifest), _options(manifest, defaults)))
     return entries
@@ -122,7 +123,7 @@ def _distinct(entries: list[Entry]) -> list[Entry]:
     return [Entry(key, manifest, options[key, manifest.hook]) for key, manifest in pairs]
 
 
-def _refuse_unknown_instruction(manifest: Manifest) -> None:
+def _check_instruction(manifest: Manifest) -> None:
     version, kind = manifest.body.get("apiVersion", ""), manifest.body["kind"]
     if not f"{version}/".lower().startswith(PREFIX):
         return
@@ -132,3 +133,5 @@ def _refuse_unknown_instruction(manifest: Manifest) -> None:
     if kind not in _INSTRUCTIONS:
         remedy = suggest(kind, _INSTRUCTIONS)
         raise ReconcilerError(f"{version} has no kind {kind}", manifest.origin, remedy=remedy)
+    if is_selection(manifest.body):
+        parse_selection(manifest)

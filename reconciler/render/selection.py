@@ -6,7 +6,8 @@ from typing import Any
 
 from reconciler.model.errors import ReconcilerError, suggest
 from reconciler.model.objects import Key, Manifest, Obj
-from reconciler.model.options import INSTRUCTION_API, State
+from reconciler.model.options import State
+from reconciler.render.shape import is_instruction
 
 _STATES = (State.ABSENT, State.STOPPED, State.EXISTS)
 _NAMESPACE = re.compile(r"[a-z0-9-]*")
@@ -34,7 +35,7 @@ class Selection:
 
 
 def is_selection(body: Obj) -> bool:
-    return body["kind"] == "Selection" and body.get("apiVersion") == INSTRUCTION_API
+    return is_instruction(body, "Selection")
 
 
 def parse_selection(manifest: Manifest) -> Selection:

@@ -32,7 +32,7 @@ def _check_type(body: Obj, origin: Origin) -> None:
         value = body.get(field)
         if isinstance(value, str) and value:
             continue
-        if field == "apiVersion" and field not in body and _is_absent(body):
+        if field == "apiVersion" and field not in body and is_absent(body):
             continue
         if field in body:
             raise ReconcilerError(f"{field} must be text and not empty", origin)
@@ -41,7 +41,7 @@ def _check_type(body: Obj, origin: Origin) -> None:
         raise ReconcilerError(f"the document has no {field}", origin, remedy=remedy)
 
 
-def _is_absent(body: Obj) -> bool:
+def is_absent(body: Obj) -> bool:
     state = dig(body, "metadata", "annotations", PREFIX + "state")
     return str(state).strip().lower() == State.ABSENT
 
@@ -70,6 +70,10 @@ def _check_texts(body: Obj, field: str, entries: Any, origin: Origin) -> None:
         if not isinstance(value, str) and value is not None:
             path = format_path(("metadata", field, name))
             raise ReconcilerError(f"{path} must be text", origin, Key.of(body), _QUOTE)
+
+
+def is_instruction(body: Obj, kind: str) -> bool:
+    return body.get("kind") == kind and body.get("apiVersion") == INSTRUCTION_API
 
 
 def is_template(body: Obj) -> bool:

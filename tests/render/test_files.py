@@ -119,9 +119,9 @@ items:
 ---
 {kind: Service, metadata: {name: d, annotations: {reconciler.dev/state: absent}}}
 ---
-{apiVersion: reconciler.dev/v1, kind: Selection, spec: {resource: po}}
+{apiVersion: reconciler.dev/v1, kind: Selection, spec: {state: exists, resource: po, name: a}}
 ---
-{apiVersion: reconciler.dev/v1, kind: Selection, spec: {resource: svc}}
+{apiVersion: reconciler.dev/v1, kind: Selection, spec: {state: exists, resource: svc, name: a}}
 """
     result = rendered(tmp_path, {"l.yaml": text, "values.yaml": "a: 1\n---\n- b\n", "z.yaml": ""})
     assert [(m.body["kind"], m.origin.line) for m in result.manifests] == [
@@ -151,6 +151,7 @@ items:
         (obj("Pod", "a", {"wave": 1}), "must be text"),
         (obj("Pod", "a", {"prun": "false"}), "Did you mean 'prune'"),
         (obj("Selector", "a", api="reconciler.dev/v1"), "Did you mean 'Selection'"),
+        (obj("Template", None, {"process": "false"}), "needs a metadata.name"),
         (obj("Router", "a", api="reconciler.dev/v2"), "Use reconciler.dev/v1"),
     ],
 )
@@ -158,6 +159,17 @@ def test_malformed_objects(tmp_path, content, expected):
     message = refusal(tmp_path, {"f.yaml": content})
     assert message.startswith("f.yaml:")
     assert expected in message
+
+
+def test_every_malformed_selection_is_reported(tmp_path):
+    def selection(**spec):
+        return obj("Selection", "", api="reconciler.dev/v1", spec={"resource": "po"} | spec)
+
+    files = {"a.yaml": [selection(state="absent"), selection(state="gone")], "b.yaml": selection()}
+    first, second, third = refusal(tmp_path, files).splitlines()
+    assert first.startswith("a.yaml:1:") and "exactly one of" in first
+    assert second.startswith("a.yaml:") and "must be one of" in second
+    assert third.startswith("b.yaml:1:") and "needs a state" in third
 
 
 def test_every_files_problems_come_at_once(tmp_path):

@@ -97,3 +97,16 @@ def test_a_sops_dotenv_file_is_decrypted_with_age_alone(tmp_path, render_tools):
         assert set(made.secret_paths) == {("data", "url"), ("data", "pin")}
     with pytest.raises(ReconcilerError, match=r"t\.env.*not for an age key"):
         rendered(repo, {"t.env": text.replace("sops_age__", "sops_pgp__")}, **key)
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [(b"dummy-token", "must be text"), (b"dummy\xe9", "the decrypted value is not UTF-8 text")],
+)
+def test_an_error_shows_no_part_of_a_decrypted_parameter(tmp_path, value, message):
+    source = template([config_map("c", {}, labels={"${TOKEN}": 1})], TOKEN="")
+    write(tmp_path / "repo", {"t.yaml": source, "t.env": b"TOKEN=" + value})
+    settings = with_vault(tmp_path, [tmp_path / "repo/t.env"])
+    with pytest.raises(ReconcilerError, match=message) as caught:
+        rendered(tmp_path / "repo", {}, **settings)
+    assert "dummy" not in str(caught.value)

@@ -214,3 +214,51 @@ def test_adoption_recovers_a_value_that_a_router_takes(render, kubectl, namespac
     assert value_of_p(render(source)) != OLD
     kubectl.apply(secret("edge-credentials", **{"stats-password": OLD}), namespace=namespace)
     assert value_of_p(render(source)) == OLD
+
+
+NAMED = [secret("db-${N}", p="${P}")]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("db-abc", {}),
+        ("db-abc-td45t2m7tg", {"append_hash": True}),
+    ],
+)
+def test_adoption_asks_for_a_generated_name(render, kubectl, namespace, name, settings):
+    kubectl.apply(secret(name, p=OLD), namespace=namespace)
+    with pytest.raises(ReconcilerError, match=f"{name} may be its object.*give N the value"):
+        render(source_of(NAMED), **settings)
+    assert value_of_p(render({"t.env": "N=abc"}, **settings)) == OLD
+    assert value_of_p(render({"t.env": "N=new"}, **settings)) != OLD
+
+
+def test_a_name_is_drawn_beside_objects_that_cannot_be_its_own(render, kubectl, namespace):
+    others = secret("db-far", p=OLD)
+    others["metadata"]["labels"] = {"reconciler.dev/app": "other"}
+    ours = secret("db-own", p=OLD)
+    kubectl.apply(others, ours, secret("db-1234"), config_map("db-abc", {}), namespace=namespace)
+    assert value_of_p(render(source_of(NAMED) | {"plain.yaml": ours})) != OLD
+    with pytest.raises(ReconcilerError, match="db-far may be its object"):
+        render({}, adopt=True)
+
+
+def test_a_second_instance_draws_a_name_beside_the_first(render, kubectl, namespace):
+    source = template([secret("db-${N}", p="${P}")], P=PASSWORD, N={"from": "[a-z]{12}"})
+    first = render({"b.yaml": instruction("ProcessTemplate", "b", template=source)})
+    kubectl.apply(*bodies(first), namespace=namespace)
+    both = render({"a.yaml": instruction("ProcessTemplate", "a", template=source)}, first.generated)
+    assert len({secret_text(body, "p") for body in bodies(both)}) == 2
+
+
+def test_a_name_from_an_earlier_holder_leads_to_other_values(render, kubectl, namespace):
+    first = render(source_of([config_map("a-${N}", {})]))
+    (name,) = first.generated.values()
+    kubectl.apply(secret(f"db-{name}", p=OLD), namespace=namespace)
+    assert value_of_p(render(source_of(NAMED), first.generated)) == OLD
+
+
+def test_a_template_with_no_objects_generates_nothing(tmp_path):
+    source = template([], P=PASSWORD) | {"labels": {"a": "${P}"}}
+    assert rendered(tmp_path, {"t.yaml": source}).generated == {}

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from reconciler.formats.text import decode
 from reconciler.formats.yaml_builder import Tags
 from reconciler.formats.yaml_reader import Document, read_documents
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import dig, leaves
 from reconciler.model.objects import FieldPath, Manifest, Origin
 from reconciler.render.encrypted import sops
+from reconciler.render.encrypted.ciphertext import may_be_encrypted
 from reconciler.render.encrypted.vault import Vault, is_vault
 from reconciler.render.interface import Rendered
 from reconciler.render.plain import manifests_of, objects_in
@@ -42,13 +44,9 @@ def read_encrypted(text: str, file: str, app: App, tags: Tags | None = None) -> 
     vault = Vault(app.vault_password_file)
     tags = {"!vault": lambda value: Decrypted(_text(vault.decrypt(value))), **(tags or {})}
     if is_vault(text):
-        try:
-            plain = _text(vault.decrypt(text))
-        except ValueError as error:
-            raise ReconcilerError(str(error), Origin(file)) from None
         return [
             replace(document, value=map_leaves(document.value, _from_whole_file))
-            for document in read_documents(plain, file, tags)
+            for document in read_documents(_vault_file(text, file, app), file, tags)
         ]
     documents = read_documents(text, file, tags)
     if not any(sops.is_sops(document.value) for document in documents):
@@ -60,6 +58,30 @@ def read_encrypted(text: str, file: str, app: App, tags: Tags | None = None) -> 
         replace(before, value=_wrapped(after.value, before.value))
         for before, after in zip(documents, opened, strict=True)
     ]
+
+
+def decrypt_whole(text: str, file: str, app: App) -> str:
+    """The text of an encrypted file that is not YAML, such as parameters or a key."""
+    plain = None
+    if is_vault(text):
+        plain = _vault_file(text, file, app).encode()
+    elif sops.is_dotenv(text):
+        plain = sops.decrypt_dotenv(text, file, app)
+    elif text.lstrip().startswith("{"):
+        # sops wraps a file of no format that it knows in JSON.
+        wrapped = revealed(dig(read_encrypted(text, file, app)[0].value, "data"))
+        plain = wrapped.encode() if isinstance(wrapped, str) else None
+    if plain is None or may_be_encrypted(plain):
+        remedy = "Encrypt it whole, with `ansible-vault encrypt` or `sops encrypt`."
+        raise ReconcilerError("only parts of it are encrypted", Origin(file), remedy=remedy)
+    return decode(plain, file)
+
+
+def _vault_file(text: str, file: str, app: App) -> str:
+    try:
+        return _text(Vault(app.vault_password_file).decrypt(text))
+    except ValueError as error:
+        raise ReconcilerError(str(error), Origin(file)) from None
 
 
 def render_encrypted(text: str, file: str, app: App) -> Rendered:

@@ -7,13 +7,11 @@ from dataclasses import dataclass, field, replace
 from reconciler.formats.lines import FieldLines
 from reconciler.formats.text import decode
 from reconciler.model.errors import ReconcilerError
-from reconciler.model.fields import dig
 from reconciler.model.objects import FieldPath, Manifest, Origin
 from reconciler.render import checkout
 from reconciler.render.encrypted.ciphertext import may_be_encrypted
 from reconciler.render.files import render_text
 from reconciler.render.interface import Rendered, Request
-from reconciler.settings.schema import App
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,9 @@ def read_beside(document: Manifest, relative: str, request: Request) -> TextFile
         text = decode(data, name)
         if not may_be_encrypted(text.encode()):
             return TextFile(name, text, encrypted=False)
-        return TextFile(name, _decrypted(text, name, request.app), encrypted=True)
+        from reconciler.render.encrypted.documents import decrypt_whole
+
+        return TextFile(name, decrypt_whole(text, name, request.app), encrypted=True)
 
 
 def render_beside(document: Manifest, relative: str, request: Request) -> Rendered:
@@ -59,29 +59,6 @@ def written_at(document: Manifest, path: FieldPath, request: Request) -> tuple[O
             line = FieldLines(text, file).line(start, path)
             return Origin(file, line), "".join(text.split("\n")[line - 1 : line])
     return document.origin, None
-
-
-def _decrypted(text: str, name: str, app: App) -> str:
-    from reconciler.render.encrypted import sops
-    from reconciler.render.encrypted.documents import read_encrypted, revealed
-    from reconciler.render.encrypted.vault import Vault, is_vault
-
-    plain = None
-    if is_vault(text):
-        try:
-            plain = Vault(app.vault_password_file).decrypt(text).encode()
-        except ValueError as error:
-            raise ReconcilerError(str(error), Origin(name)) from None
-    elif sops.is_dotenv(text):
-        plain = sops.decrypt_dotenv(text, name, app)
-    elif text.lstrip().startswith("{"):
-        # sops wraps a file of no format that it knows in JSON.
-        wrapped = revealed(dig(read_encrypted(text, name, app)[0].value, "data"))
-        plain = wrapped.encode() if isinstance(wrapped, str) else None
-    if plain is None or may_be_encrypted(plain):
-        remedy = "Encrypt it whole, with `ansible-vault encrypt` or `sops encrypt`."
-        raise ReconcilerError("only parts of it are encrypted", Origin(name), remedy=remedy)
-    return decode(plain, name)
 
 
 @contextmanager

@@ -7,17 +7,13 @@ from dataclasses import replace
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.fields import dig, format_path, with_field
 from reconciler.model.objects import FieldPath, Key, Manifest, Obj
-from reconciler.model.options import INSTRUCTION_API, PREFIX, Options, State, options_of
+from reconciler.model.options import PREFIX, Options, State, options_of
 from reconciler.render.interface import Request
 from reconciler.render.openshift.beside import written_at
 from reconciler.render.openshift.strict import Spec, fill
 
 _ANNOTATIONS = ("metadata", "annotations")
 _NOT_INHERITED = {PREFIX + name for name in ("process", "owner", "replicas-before-stop")}
-
-
-def is_instruction(manifest: Manifest, kind: str) -> bool:
-    return (manifest.body.get("apiVersion"), manifest.body.get("kind")) == (INSTRUCTION_API, kind)
 
 
 def title(document: Manifest) -> str:

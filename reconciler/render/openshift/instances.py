@@ -19,7 +19,7 @@ from reconciler.render.openshift.parameter_file import parse_parameters
 from reconciler.render.openshift.spec import ProcessTemplateSpec
 from reconciler.render.openshift.template import Template, covers, parse_template
 from reconciler.render.problems import Problems
-from reconciler.render.shape import is_template
+from reconciler.render.shape import is_instruction, is_template
 
 _SUFFIXES = (".j2", ".yaml", ".yml", ".json")
 
@@ -36,6 +36,13 @@ class Instance:
     @property
     def title(self) -> str:
         return documents.title(self.document)
+
+    @property
+    def how_to_give(self) -> str:
+        """The remedy for a parameter that needs a value."""
+        if self.document is self.template.source:
+            return "Set it in a .env file named after the Template's, in `parameters` or with -p."
+        return "Set it in spec.parameters or spec.parameterFile."
 
     def placed(self, body: Obj) -> Manifest:
         """One of its objects, with the namespace and the settings that the document gives it."""
@@ -65,7 +72,7 @@ class Finder:
         found = {}
         problems = Problems()
         for index, manifest in enumerate(self._manifests):
-            if documents.is_instruction(manifest, "ProcessTemplate"):
+            if is_instruction(manifest.body, "ProcessTemplate"):
                 with problems:
                     found[index] = self._instructed(manifest)
         problems.check()

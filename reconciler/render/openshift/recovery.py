@@ -36,7 +36,7 @@ class Evidence:
 
 
 def marked_fields(body: Obj, unknown: Mapping[str, Expression]) -> list[tuple[FieldPath, str]]:
-    return [(p, v) for p, v in leaves(body) if isinstance(v, str) and _names(v, unknown)]
+    return [(p, v) for p, v in leaves(body) if isinstance(v, str) and names_in(v, unknown)]
 
 
 def gather(
@@ -49,7 +49,7 @@ def gather(
             held = _held(body, live, path)
             found = _extract(text, held, unknown)
             place = f"{Key.of(live)} ({format_path(path)})"
-            for name in _names(text, unknown) if held else ():
+            for name in names_in(text, unknown) if held else ():
                 if name in found:
                     evidence[name].places_by_value.setdefault(found[name], place)
                 else:
@@ -63,9 +63,15 @@ def secret_text(secret: Obj | None, key: str) -> str | None:
     return base64.b64decode(data).decode(errors="replace") if data else None
 
 
-def _names(text: str, unknown: Mapping[str, Expression]) -> set[str]:
+def names_in(text: str, unknown: Mapping[str, Expression]) -> set[str]:
     names = set(_MARKER.findall(text))
     return names if names <= unknown.keys() else set()
+
+
+def pattern_of(text: str, unknown: Mapping[str, Expression]) -> re.Pattern[str]:
+    """Matches whatever a draw could make of a text with markers."""
+    shape = {name: expression.regex() for name, expression in unknown.items()}
+    return re.compile(_pattern(_MARKER.split(text), shape))
 
 
 def _held(body: Obj, live: Obj, path: FieldPath) -> list[str | None]:
@@ -115,7 +121,7 @@ def _extract(
         return found
     lines = [line.strip() for candidate in texts for line in candidate.splitlines()]
     for line in text.splitlines():
-        if _names(line, unknown):
+        if names_in(line, unknown):
             found |= _only_match(line.strip(), lines, unknown)
     return found
 

@@ -35,7 +35,8 @@ class Template:
 
     @cached_property
     def used(self) -> set[str]:
-        return {name for _, name in substitution.references([*self.objects.values(), self.labels])}
+        parts = [*self.objects.values(), self.labels] if self.objects else []
+        return {name for _, name in substitution.references(parts)}
 
     @cached_property
     def used_in_names(self) -> set[str]:

@@ -12,33 +12,47 @@ from reconciler.render.openshift import documents
 from reconciler.render.openshift.generated import Ledger
 from reconciler.render.openshift.instances import Finder, Instance, is_processed
 from reconciler.render.openshift.legacy import with_group
+from reconciler.render.openshift.lookalikes import NewName, refuse_lookalikes
+from reconciler.render.openshift.predecessors import Predecessors
 from reconciler.render.openshift.substitution import references
 from reconciler.render.openshift.template import covers, identity
 from reconciler.render.openshift.values import Generator, fixed_values
 from reconciler.render.problems import Problems
-from reconciler.render.secret_fields import telling
-from reconciler.render.shape import check_shape, is_template
+from reconciler.render.secret_fields import scrubbed, telling
+from reconciler.render.shape import check_shape, is_instruction, is_template
 
 
 def expand(rendered: Rendered, request: Request) -> Rendered:
     ledger = Ledger(request)
+    try:
+        return ledger.added_to(_expanded(rendered, request, ledger))
+    except ReconcilerError as error:
+        raise scrubbed(error, ledger.secrets) from None  # A parameter may have become a key.
+
+
+def _expanded(rendered: Rendered, request: Request, ledger: Ledger) -> Rendered:
     instances = Finder(rendered.manifests, request, ledger).instances()
     titles = Counter(instance.title for instance in instances.values())
+    live = Predecessors(request.view, request.app) if request.view else None
     manifests: list[Manifest] = []
     printed = list(rendered.printed)
+    new_names: list[NewName] = []
     problems = Problems()
     for index, manifest in enumerate(rendered.manifests):
         if instance := instances.get(index):
-            generator = Generator(instance, request, ledger, unique=titles[instance.title] == 1)
+            generator = Generator(instance, request, ledger, live, titles[instance.title] == 1)
             with problems, documents.blamed(manifest):
                 made = _process(instance, generator, ledger)
                 (printed if instance.state == "rendered" else manifests).extend(made)
+            new_names += generator.new_names
         elif not is_template(manifest.body):
             manifests.append(manifest)
         elif not is_processed(manifest):
             manifests.append(replace(manifest, body=with_group(manifest.body)))
     problems.check()
-    return ledger.added_to(replace(rendered, manifests=tuple(manifests), printed=tuple(printed)))
+    if live and new_names:
+        refuse_lookalikes(new_names, manifests, live)
+    return replace(rendered, manifests=tuple(manifests), printed=tuple(printed))
 
 
 def _process(instance: Instance, generator: Generator, ledger: Ledger) -> Iterator[Manifest]:
@@ -67,9 +81,9 @@ def _finished(manifest: Manifest, place: FieldPath, instance: Instance) -> Manif
         problem = error.problems[0]
         message = f"{format_path(place)}: {problem.message}"
         raise documents.refusal(instance.document, message, problem.remedy) from None
-    if documents.is_instruction(manifest, "ProcessTemplate"):
+    if is_instruction(manifest.body, "ProcessTemplate"):
         raise ValueError(f"{format_path(place)}: a Template cannot hold a ProcessTemplate")
-    if instance.state == "absent" and documents.is_instruction(manifest, "Router"):
+    if instance.state == "absent" and is_instruction(manifest.body, "Router"):
         body = manifest.body  # Its spec says which account to remove.
     return replace(
         instance.placed(body),

@@ -1,20 +1,21 @@
 """The value of each parameter of an instance: given, default, stored, recovered or newly drawn."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from reconciler.model.errors import Problem, ReconcilerError
-from reconciler.model.objects import Obj
+from reconciler.model.objects import Key, Obj
 from reconciler.render.interface import Request
 from reconciler.render.openshift import documents, recovery
 from reconciler.render.openshift.expression import Expression, parse_expression
 from reconciler.render.openshift.generated import Ledger, storage_key
 from reconciler.render.openshift.instances import Instance
+from reconciler.render.openshift.lookalikes import NewName
 from reconciler.render.openshift.predecessors import Predecessors
 from reconciler.render.openshift.substitution import check_growth, references
 from reconciler.render.openshift.template import Parameter, identity
-from reconciler.render.shape import check_shape
+from reconciler.render.shape import check_shape, is_instruction
 
 
 def fixed_values(instance: Instance) -> tuple[dict[str, str], dict[str, Expression]]:
@@ -34,7 +35,7 @@ def fixed_values(instance: Instance) -> tuple[dict[str, str], dict[str, Expressi
         needed = instance.state != "absent" or name in template.used_in_names
         missing += [name] if parameter.required and needed and not value else []
     if missing:
-        raise ValueError(f"no value for required {', '.join(missing)}. {_how_to_give(instance)}")
+        raise ValueError(f"no value for required {', '.join(missing)}. {instance.how_to_give}")
     sizes = values | {name: "x" * len(each.positions) for name, each in expressions.items()}
     check_growth([[body, template.labels] for body in template.objects.values()], sizes)
     return values, {name: each for name, each in expressions.items() if name in template.used}
@@ -49,21 +50,22 @@ def _expression(name: str, parameter: Parameter) -> Expression:
         raise ValueError(f"parameter {name}: {error}") from None
 
 
-def _how_to_give(instance: Instance) -> str:
-    if instance.document is instance.template.source:
-        return "Set it in a .env file named after the Template's, in `parameters` or with -p."
-    return "Set it in spec.parameters or spec.parameterFile."
-
-
 class Generator:
     """Settles the generated parameters of one instance."""
 
-    def __init__(self, instance: Instance, request: Request, ledger: Ledger, unique: bool) -> None:
+    def __init__(
+        self,
+        instance: Instance,
+        request: Request,
+        ledger: Ledger,
+        live: Predecessors | None,
+        unique: bool,
+    ) -> None:
         """`unique` says that no other instance of the render has the same kind and name."""
         self._instance, self._request, self._ledger = instance, request, ledger
-        self._unique = unique
+        self._live, self._unique = live, unique
         self._namespace = instance.namespace or documents.default_namespace(request)
-        self._live = Predecessors(request.view, request.app) if request.view else None
+        self.new_names: list[NewName] = []
 
     def settle(self, values: dict[str, str], expressions: dict[str, Expression]) -> dict[str, str]:
         """Leaves out what an absent instance never had. Raises ValueError."""
@@ -73,17 +75,34 @@ class Generator:
         keys = self._keys(values, expressions)
         stored = self._ledger.stored
         found = {name: stored[key] for name, key in keys.items() if key in stored}
-        absent = self._instance.state == "absent"
-        needed = self._instance.template.used_in_names if absent else expressions
-        evidence = self._recover(values, expressions, found) if set(needed) - set(found) else {}
-        for name in [name for name in expressions if name not in found]:
-            if self._unique and (earlier := self._ledger.stored_for_another_holder(keys[name])):
-                found[name] = earlier
-            elif not absent:
+        evidence = self._recover(values, expressions, found)
+        if earlier := self._under_earlier_holders(keys, found):
+            found |= earlier
+            evidence = self._recover(values, expressions, found)  # One may be an object's name.
+        if self._instance.state != "absent":
+            drawn = {name: each for name, each in expressions.items() if name not in found}
+            for name in drawn:
                 self._check_nothing_is_lost(name, evidence.get(name, recovery.Evidence()))
-                found[name] = expressions[name].draw()
+            self.new_names = list(self._new_names(values | found, drawn))
+            found |= {name: expression.draw() for name, expression in drawn.items()}
         self._note(keys, found)
         return found
+
+    def _under_earlier_holders(self, keys: dict[str, str], found: dict[str, str]) -> dict[str, str]:
+        return {
+            name: value
+            for name, key in keys.items()
+            if self._unique
+            and name not in found
+            and (value := self._ledger.stored_for_another_holder(key))
+        }
+
+    def _new_names(self, known: dict[str, str], drawn: dict[str, Expression]) -> Iterator[NewName]:
+        instance, template = self._instance, self._instance.template
+        if instance.state == "present" and not template.used_in_names.isdisjoint(drawn):
+            for body in self._marked_objects(known, drawn):
+                if recovery.names_in(Key.of(body).name or "", drawn):
+                    yield NewName(instance, instance.placed(body), drawn)
 
     def _supersede(self, values: dict[str, str]) -> None:
         parameters = self._instance.template.parameters
@@ -120,11 +139,11 @@ class Generator:
         self, values: dict[str, str], expressions: dict[str, Expression], found: dict[str, str]
     ) -> dict[str, recovery.Evidence]:
         """Adds to `found`. One value may reveal another, or an object's name, so this repeats."""
-        template = self._instance.template
+        absent = self._instance.state == "absent"
+        if absent and expressions.keys() & self._instance.template.used_in_names <= found.keys():
+            return {}  # Names are all that a removal needs.
         while self._live and (unknown := {n: e for n, e in expressions.items() if n not in found}):
-            marked = values | found | {name: recovery.marker(name) for name in unknown}
-            objects = (template.body(place, marked) for place in template.objects)
-            holders = (body for body in objects if recovery.marked_fields(body, unknown))
+            holders = self._marked_objects(values | found, unknown)
             evidence = recovery.gather(chain.from_iterable(map(self._with_live, holders)), unknown)
             agreed = {
                 name: next(iter(each.places_by_value))
@@ -136,20 +155,31 @@ class Generator:
             found |= agreed
         return {}
 
+    def _marked_objects(
+        self, known: dict[str, str], unknown: dict[str, Expression]
+    ) -> Iterator[Obj]:
+        """Those that hold an unknown value, with a marker in its place."""
+        template = self._instance.template
+        marked = known | {name: recovery.marker(name) for name in unknown}
+        for place in template.objects:
+            body = template.body(place, marked)
+            try:
+                check_shape(body, self._instance.document.origin)
+            except ReconcilerError:
+                continue  # It is reported later, with its place in the Template.
+            if recovery.marked_fields(body, unknown):
+                yield body
+
     def _with_live(self, body: Obj) -> list[tuple[Obj, Obj]]:
-        try:
-            check_shape(body, self._instance.document.origin)
-        except ReconcilerError:
-            return []  # It is reported later, with its place in the Template.
         manifest = self._instance.placed(body)
-        if documents.is_instruction(manifest, "Router"):
+        if is_instruction(manifest.body, "Router"):
             from reconciler.render.router.expand import as_it_runs
 
             return [(manifest.body, as_it_runs(manifest, self._request))]
         return self._live.of(manifest) if self._live else []
 
     def _check_nothing_is_lost(self, name: str, evidence: recovery.Evidence) -> None:
-        remedy = f"Give {name} the value that is in use. {_how_to_give(self._instance)}"
+        remedy = f"Give {name} the value that is in use. {self._instance.how_to_give}"
         if evidence.places_by_value:
             places = " and ".join(evidence.places_by_value.values())
             raise self._refusal(f"{places} hold different values for {name}", remedy)

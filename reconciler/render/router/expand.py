@@ -21,6 +21,7 @@ from reconciler.render.router.password import (
     stats_password,
 )
 from reconciler.render.router.spec import RouterSpec, check
+from reconciler.render.shape import is_instruction
 from reconciler.settings.schema import Edit
 
 _ANNOTATIONS = ("metadata", "annotations")
@@ -34,7 +35,7 @@ def expand(rendered: Rendered, request: Request) -> Rendered:
     removed: list[Manifest] = []
     problems = Problems()
     for manifest in rendered.manifests:
-        if not documents.is_instruction(manifest, "Router"):
+        if not is_instruction(manifest.body, "Router"):
             others.append(manifest)
             continue
         with problems, documents.blamed(manifest):

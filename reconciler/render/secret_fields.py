@@ -10,7 +10,7 @@ from typing import Any
 
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.fields import dig, leaves
-from reconciler.model.objects import HIDDEN, FieldPath, Key, Manifest
+from reconciler.model.objects import HIDDEN, FieldPath, Key, Manifest, Obj
 from reconciler.render.secret_data import is_core
 
 # Every report names an object by these, so they are not secret merely because their file is.
@@ -50,6 +50,36 @@ def with_secret_paths(manifest: Manifest, paths: Iterable[FieldPath]) -> Manifes
 def secret_values(manifest: Manifest) -> Iterator[Any]:
     for path in manifest.secret_paths:
         yield from (value for _, value in leaves(dig(manifest.body, *path)))
+
+
+def with_secret_keys(
+    manifest: Manifest, twin: Obj, sources: Sequence[bytes]
+) -> tuple[Manifest, frozenset[str]]:
+    """Marks the mappings whose keys a template made from a secret, and gives those keys.
+
+    `twin` was rendered with stand-ins. A key that `sources` spell out was only chosen by a secret.
+    """
+    made = [
+        (path, key)
+        for path, key in _replaced_keys(manifest.body, twin, ())
+        if path and not any(key.encode() in source for source in sources)
+    ]
+    if not made:
+        return manifest, frozenset()
+    return with_secret_paths(manifest, (path for path, _ in made)), telling(k for _, k in made)
+
+
+def _replaced_keys(real: Any, twin: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
+    if isinstance(real, dict) and isinstance(twin, dict):
+        replaced = not twin.keys() <= real.keys()
+        for key, child in real.items():
+            if key in twin:
+                yield from _replaced_keys(child, twin[key], (*path, key))
+            elif replaced:
+                yield path, key
+    elif isinstance(real, list) and isinstance(twin, list):
+        for index, (child, other) in enumerate(zip(real, twin, strict=False)):
+            yield from _replaced_keys(child, other, (*path, index))
 
 
 def mark_secrets(manifests: Sequence[Manifest], secrets: Iterable[str]) -> tuple[Manifest, ...]:

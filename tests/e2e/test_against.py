@@ -154,6 +154,51 @@ def test_a_charts_random_values_are_no_change(between, render_tools):
     assert between(chart("red"), chart("blue"), expect=1).changes == {"update ConfigMap/look"}
 
 
+def test_generated_values_beside_a_chart_are_no_change(between, render_tools):
+    def files(colour):
+        bundle = [template([secret("key", key="${KEY}")], KEY=PASSWORD), instruction("Router", "r")]
+        look = charts.config_map("look", f"colour: {colour}")
+        return {"app.yaml": documents(*bundle)} | charts.chart(folder="chart/", look=look)
+
+    ran = between(files("red"), files("blue"), expect=1)
+    assert (ran.changes, ran.app["warnings"]) == ({"update ConfigMap/look"}, [])
+
+
+def test_selections_with_no_name_are_told_apart(between):
+    def sweep(resource):
+        named = instruction("Selection", "", state="absent", resource=resource, all=True)
+        return named | {"metadata": {}}
+
+    ran = between([sweep("pods")], [sweep("secrets"), sweep("pods")], expect=1)
+    assert [change["action"] for change in ran.app["changes"]] == ["create"]
+    assert "deletes the live objects" in ran.app["warnings"][0]
+
+
+def test_a_hook_does_not_hide_an_object_of_the_same_name(between, render_tools):
+    def chart(colour):
+        hook = charts.config_map("look", annotations="helm.sh/hook: pre-install")
+        return charts.chart(a=charts.config_map("look", f"colour: {colour}"), b=hook)
+
+    assert fields(between(chart("red"), chart("blue"), expect=1)) == {"data.colour"}
+
+
+@pytest.mark.parametrize("renderer", ["helm", "jinja"])
+def test_a_key_made_from_a_secret_stays_hidden(repo, against, tmp_path, render_tools, renderer):
+    (tmp_path / "password").write_text("open sesame")
+    name = ".Values.token" if renderer == "helm" else "token"
+    text = charts.config_map("users", f"{{{{ {name} | upper }}}}: allowed")
+    files = charts.chart(users=text) if renderer == "helm" else {"users.yaml.j2": text}
+    for end in ("one", "two"):
+        sealed = VaultLib().encrypt(f"token: {MARKER}-{end}", VaultSecret(b"open sesame"))
+        repo.commit(files | {"v.yaml": sealed})
+    app = {"repo": str(repo.path), "vault_password_file": "password"}
+    app |= {"vars_files": ["v.yaml"], "helm": {"values_files": ["v.yaml"]}}
+    (tmp_path / "config.yaml").write_text(json.dumps({"apps": {"shop": app}}))
+    ran = against("HEAD~1", "-c", tmp_path / "config.yaml", expect=1)
+    assert ran.changes == {"update ConfigMap/users"}
+    assert MARKER not in ran.output.lower()
+
+
 def test_child_apps_are_compared_too(repo, against, render_tools):
     def definitions(*names):
         return {"top/all.yaml": documents(git_repository(repo.url), *map(kustomization, names))}

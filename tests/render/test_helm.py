@@ -142,6 +142,12 @@ def test_crds_and_hooks(repo):
     }
 
 
+def test_a_malformed_crd_is_left_for_the_server_to_refuse(repo):
+    head = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n"
+    files = chart() | {"crds/a.yaml": head + "metadata: {name: a}\nspec: {versions: 1}"}
+    assert render(repo, files).manifests[0].body["spec"] == {"versions": 1}
+
+
 def test_a_repeated_key_takes_its_last_value_as_in_helm(repo):
     files = chart(a=config_map("a", "k: one\nk: 'on'\nl: '1e3'\nm: |\n  x\n  y\nn1: 22:22"))
     assert data(render(repo, files))["a"] == {"k": "on", "l": "1e3", "m": "x\ny\n", "n1": "22:22"}

@@ -58,7 +58,8 @@ def wanted_by(app: App, rendered: Rendered) -> dict[Key, Wanted]:
         for body in bodies
         if body["kind"] == CRD[1] and dig(body, "spec", "scope") == "Cluster"
     }
-    defaults, found = app.defaults(), {}
+    defaults = app.defaults()
+    found: dict[Key, Wanted] = {}
     for manifest in rendered.manifests:
         key = Key.of(manifest.body)
         wide = key.group_kind in defined or _is_cluster_wide(key)

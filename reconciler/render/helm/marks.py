@@ -11,7 +11,7 @@ from reconciler.model.fields import dig, leaves, with_field
 from reconciler.model.objects import SECRET, FieldPath, Key, Manifest, Obj
 from reconciler.render.cache import digest_of
 from reconciler.render.helm.output import Objects, Slot
-from reconciler.render.secret_fields import IDENTITY
+from reconciler.render.secret_fields import IDENTITY, with_secret_keys
 
 Paths = dict[Slot, set[FieldPath]]
 
@@ -44,6 +44,8 @@ def random_fields(objects: Objects, others: Iterable[Objects]) -> Paths:
 
 def secret_fields(objects: Objects, disguised: Objects, random: Paths) -> Paths:
     """An object that the stand-ins did not give is secret in every field."""
+    if disguised is objects:
+        return {slot: set() for slot in objects}
     found: Paths = {}
     for slot, manifest in objects.items():
         body = _folded(manifest.body)
@@ -56,7 +58,7 @@ def secret_fields(objects: Objects, disguised: Objects, random: Paths) -> Paths:
     return found
 
 
-def marked(objects: Objects, marks: Marks, live: Iterable[Obj], namespace: str) -> list[Manifest]:
+def marked(objects: Objects, marks: Marks, live: Iterable[Obj], namespace: str) -> Objects:
     """`live` is what the chart looked up by name."""
     foreign = {_key(found, namespace): found for found in live}
     kept = {}
@@ -64,7 +66,7 @@ def marked(objects: Objects, marks: Marks, live: Iterable[Obj], namespace: str) 
         own = foreign.pop(_key(manifest.body, namespace), None)
         kept[slot] = marks.random[slot] | _taken_over(manifest, marks.looked_up[slot], own)
     checksum = _checksum(objects, marks, kept, foreign.values())
-    manifests = []
+    manifests: Objects = {}
     for slot, manifest in objects.items():
         secret = (marks.random[slot] | marks.decrypted[slot] | marks.looked_up[slot]) - _IDENTITY
         body = _folded(manifest.body) if secret else manifest.body
@@ -74,15 +76,21 @@ def marked(objects: Objects, marks: Marks, live: Iterable[Obj], namespace: str) 
         for path in sums:
             body = with_field(body, path, checksum)
         volatile = kept[slot] - sums
-        manifests.append(
-            replace(
-                manifest,
-                body=body,
-                secret_paths=_ordered(secret),
-                volatile_paths=_ordered(volatile),
-            )
+        manifests[slot] = replace(
+            manifest, body=body, secret_paths=_ordered(secret), volatile_paths=_ordered(volatile)
         )
     return manifests
+
+
+def mark_secret_keys(objects: Objects, disguised: Objects, sources: list[bytes]) -> set[str]:
+    """Updates `objects`, and gives the keys that the chart made from a secret."""
+    found: set[str] = set()
+    for slot in objects.keys() & disguised.keys():
+        if objects[slot].secret_paths:
+            twin = _folded(disguised[slot].body)
+            objects[slot], keys = with_secret_keys(objects[slot], twin, sources)
+            found |= keys
+    return found
 
 
 def _key(body: Obj, namespace: str) -> Key:

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 
 import yaml
 
@@ -25,7 +26,7 @@ _SOURCE = re.compile(r"^---\n# Source: (.+)\n", re.MULTILINE)
 def objects_in(output: bytes, chart: Chart, release: str) -> Objects:
     """Without the hooks that a sync never runs."""
     _, *parts = _SOURCE.split(output.decode(errors="replace"))
-    files = {source: file_of(chart, source) for source in set(parts[::2])}
+    files = files_of(chart, parts[::2])
     objects: Objects = {}
     seen: Counter[tuple[str, str]] = Counter()
     for source, text in zip(parts[::2], parts[1::2], strict=True):
@@ -36,19 +37,27 @@ def objects_in(output: bytes, chart: Chart, release: str) -> Objects:
     return objects
 
 
-def file_of(chart: Chart, source: str) -> str:
-    """Helm calls a subchart by its name or alias, whatever its folder is."""
-    prefix, path = "", source.partition("/")[2]
-    while match := re.match(r"charts/([^/]+)/", path):
-        aliases = {str(each.get("alias")): each.get("name") for each in declared(chart, prefix)}
-        name = aliases.get(match[1], match[1])
-        found = (
-            p
-            for p in chart.subcharts(prefix)
-            if chart.document(p + "Chart.yaml").get("name") == name
-        )
-        prefix, path = next(found, prefix + match[0]), path[match.end() :]
-    return chart.place_of(prefix + path)
+def files_of(chart: Chart, sources: Iterable[str]) -> dict[str, str]:
+    """Where users find each template. Helm calls a subchart by name or alias, not by folder."""
+
+    @cache
+    def subcharts(prefix: str) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for each in chart.subcharts(prefix):
+            found.setdefault(str(chart.document(each + "Chart.yaml").get("name")), each)
+        return found | {
+            str(entry["alias"]): found[str(entry.get("name"))]
+            for entry in declared(chart, prefix)
+            if entry.get("alias") and str(entry.get("name")) in found
+        }
+
+    def file_of(source: str) -> str:
+        prefix, path = "", source.partition("/")[2]
+        while match := re.match(r"charts/([^/]+)/", path):
+            prefix, path = subcharts(prefix).get(match[1], prefix + match[0]), path[match.end() :]
+        return chart.place_of(prefix + path)
+
+    return {source: file_of(source) for source in set(sources)}
 
 
 def _manifests(text: str, source: str, file: str) -> Iterator[Manifest]:

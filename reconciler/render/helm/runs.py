@@ -10,7 +10,13 @@ from reconciler.model.errors import ReconcilerError
 from reconciler.render.helm import chance
 from reconciler.render.helm.charts import Chart, pack
 from reconciler.render.helm.lookups import Lookups
-from reconciler.render.helm.marks import Marks, Paths, marked, random_fields, secret_fields
+from reconciler.render.helm.marks import (
+    Marks,
+    mark_secret_keys,
+    marked,
+    random_fields,
+    secret_fields,
+)
 from reconciler.render.helm.output import Objects
 from reconciler.render.helm.template import Input, Target, Template
 from reconciler.render.helm.values import Values
@@ -37,14 +43,21 @@ class Runs:
         random = random_fields(objects, repeats)
         other_values = replace(self._real, values=values.disguised, answer=lookups.known)
         other_cluster = replace(self._real, answer=lookups.disguised)
+        by_values = self._disguised(other_values) if values.decrypted else objects
+        by_cluster = self._disguised(other_cluster) if any(lookups.found()) else objects
         marks = Marks(
             random,
-            self._secret_fields(objects, random, other_values if values.decrypted else None),
-            self._secret_fields(objects, random, other_cluster if any(lookups.found()) else None),
+            secret_fields(objects, by_values, random),
+            secret_fields(objects, by_cluster, random),
         )
+        made = marked(objects, marks, lookups.by_name(), self._target.namespace)
+        secrets = set(telling((*values.decrypted, *lookups.secrets())))
+        for twins in (each for each in (by_values, by_cluster) if each is not objects):
+            sources = [*self._chart.files.values(), repr(values.disguised).encode()]
+            secrets |= mark_secret_keys(made, twins, sources)
         return Rendered(
-            tuple(marked(objects, marks, lookups.by_name(), self._target.namespace)),
-            secrets=telling((*values.decrypted, *lookups.secrets())),
+            tuple(made.values()),
+            secrets=frozenset(secrets),
             repeatable=not lookups.answers and not any(random.values()),
         )
 
@@ -57,14 +70,12 @@ class Runs:
         later = replace(self._real, archive=pack(chance.later(files)))
         return [self._template.render(later) for _ in range(count)]
 
-    def _secret_fields(self, objects: Objects, random: Paths, disguised: Input | None) -> Paths:
-        if disguised is None:
-            return {slot: set() for slot in objects}
+    def _disguised(self, given: Input) -> Objects:
+        """Nothing where the chart fails on the stand-ins, which makes every field secret."""
         try:
-            others = self._template.render(replace(disguised, flags=("--skip-schema-validation",)))
+            return self._template.render(replace(given, flags=("--skip-schema-validation",)))
         except ReconcilerError:
-            others = {}
-        return secret_fields(objects, others, random)
+            return {}
 
     def _safe_to_show(self, error: ReconcilerError) -> ReconcilerError:
         """A message holds no secret if stand-ins for the secrets give the same one."""

@@ -12,8 +12,8 @@ from reconciler.model.fields import dig
 from reconciler.model.objects import CRD, Key, Obj, Origin
 from reconciler.render import programs
 from reconciler.render.helm import errors, gateway
-from reconciler.render.helm.charts import Chart
-from reconciler.render.helm.output import Objects, file_of, objects_in
+from reconciler.render.helm.charts import SUBCHARTS, Chart
+from reconciler.render.helm.output import Objects, files_of, objects_in
 
 # Two are the most that a chart needs, unless it makes up kinds at random.
 _MAX_ROUNDS = 5
@@ -78,10 +78,10 @@ class Template:
 
     def _explain(self, stderr: str) -> ReconcilerError:
         message, origin = errors.said(stderr), self._chart.origin
-        if (place := errors.place(message)) and file_of(self._chart, place[0]) in map(
-            self._chart.place_of, self._chart.files
-        ):
-            origin = Origin(file_of(self._chart, place[0]), place[1])
+        if place := errors.place(message):
+            (file,) = files_of(self._chart, [place[0]]).values()
+            if file in map(self._chart.place_of, self._chart.files):
+                origin = Origin(file, place[1])
         return ReconcilerError(f"helm failed: {message}", origin)
 
 
@@ -112,8 +112,9 @@ def run(
 def _kinds_in_crds(objects: Objects) -> Iterator[str]:
     for (source, _, _), manifest in objects.items():
         body = manifest.body
-        if Key.of(body).group_kind == CRD and re.match(r"[^/]+/(?:charts/[^/]+/)*crds/", source):
+        if Key.of(body).group_kind == CRD and re.match(f"[^/]+/{SUBCHARTS}crds/", source):
             group, kind = dig(body, "spec", "group"), dig(body, "spec", "names", "kind")
-            for version in dig(body, "spec", "versions") or ():
+            versions = dig(body, "spec", "versions")
+            for version in versions if isinstance(versions, list) else ():
                 if dig(version, "served"):
                     yield f"{group}/{dig(version, 'name')}/{kind}"

@@ -24,7 +24,13 @@ from reconciler.render.jinja.reuse import answer_to
 from reconciler.render.jinja.stand_ins import differences
 from reconciler.render.jinja.variables import variables_of
 from reconciler.render.problems import Problems
-from reconciler.render.secret_fields import IDENTITY, secret_values, telling, with_secret_paths
+from reconciler.render.secret_fields import (
+    IDENTITY,
+    secret_values,
+    telling,
+    with_secret_keys,
+    with_secret_paths,
+)
 
 CPU_SECONDS = 20.0
 MEMORY_BYTES = 2**30
@@ -106,10 +112,11 @@ def _objects(file: str, real: Outcome, other: Outcome | None, request: Request) 
     if other is None or (not other.error and other.text == real.text):
         return rendered
     twins = _attempt(file, other, request)[0]
+    source = _text(request.root, file)
     if len(twins) == len(rendered.manifests):
-        marked, secrets = _compared(rendered.manifests, twins)
+        marked, secrets = _compared(rendered.manifests, twins, source)
     else:
-        marked, secrets = _all_hidden(rendered.manifests, _text(request.root, file))
+        marked, secrets = _all_hidden(rendered.manifests, source)
     return replace(rendered, manifests=marked, secrets=rendered.secrets | secrets)
 
 
@@ -129,13 +136,14 @@ def _attempt(
 
 
 def _compared(
-    manifests: Sequence[Manifest], twins: Sequence[Manifest]
+    manifests: Sequence[Manifest], twins: Sequence[Manifest], source: str
 ) -> tuple[tuple[Manifest, ...], frozenset[str]]:
     marked, secrets = [], set[str]()
     for manifest, twin in zip(manifests, twins, strict=True):
         marked.append(with_secret_paths(manifest, differences(manifest.body, twin.body)))
         if marked[-1] is not manifest:
             secrets |= telling(secret_values(marked[-1])) - telling(v for _, v in leaves(twin.body))
+            secrets |= with_secret_keys(manifest, twin.body, [source.encode()])[1]
     return tuple(marked), frozenset(secrets)
 
 

@@ -71,12 +71,12 @@ def run(
 ) -> bytes:
     """The program's output. There is no PATH unless `env` has one, so it can start no other."""
     program = find(name, origin)
-    with tempfile.TemporaryDirectory(prefix="reconciler-") as home:
+    with staged({}) as (home, _):
         try:
             process = subprocess.Popen(
                 [program, *args],
                 cwd=cwd or home,
-                env={"HOME": home, "TMPDIR": home, "PATH": "", **(env or {})},
+                env={"HOME": str(home), "TMPDIR": str(home), "PATH": "", **(env or {})},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -7,6 +7,7 @@ from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.fields import dig, format_path
 from reconciler.model.objects import FieldPath, Key, Manifest, Origin
 from reconciler.model.options import INSTRUCTION_API, Options, State, Strategy, options_of
+from reconciler.render.shape import is_absent
 from reconciler.settings.schema import Validation
 from reconciler.validate import built_in
 from reconciler.validate.catalog import CRD_KIND, Catalog, Unknown
@@ -32,7 +33,7 @@ def validate(
 ) -> Findings:
     """Raises ReconcilerError only for a Kubernetes version that has no schemas."""
     kubernetes = built_in.load(settings.version)
-    objects = [m for m in manifests if m.body.get("apiVersion") != INSTRUCTION_API]
+    objects = [m for m in manifests if _has_schema(m)]
     definitions = [m.body for m in objects if _type_of(m) == CRD_KIND]
     checker = _Checker(Catalog(kubernetes, definitions), settings.strict, line_of, defaults)
     errors: list[Problem] = []
@@ -80,6 +81,12 @@ class _Checker:
         line = self._line_of(manifest, path) if self._line_of else 0
         origin = Origin(manifest.origin.file, line or manifest.origin.line)
         return Problem(message, origin, _key(manifest), remedy)
+
+
+def _has_schema(manifest: Manifest) -> bool:
+    """Instructions have none, nor has an absent object that gives only its kind and name."""
+    body = manifest.body
+    return body["apiVersion"] != INSTRUCTION_API if "apiVersion" in body else not is_absent(body)
 
 
 def _extent(options: Options) -> Extent:

@@ -6,21 +6,20 @@ from pathlib import Path
 from reconciler.formats.lines import FieldLines
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import FieldPath, Manifest
+from reconciler.render import checkout
 from reconciler.validate.check import LineOf
 
 
 def lines_under(root: Path) -> LineOf:
     """A `line_of` for manifests from this checkout. Where a field is not in the file as such,
     because a program made it, the answer is the line of its nearest parent or of its object."""
-    checkout = root.resolve()
+    root = root.resolve()
 
     @lru_cache(maxsize=16)
     def read(file: str) -> FieldLines | None:
         try:
-            path = (checkout / file).resolve()
-            inside = path.is_relative_to(checkout) and path.is_file()
-            return FieldLines(path.read_bytes(), file) if inside else None
-        except (OSError, RuntimeError, ReconcilerError):
+            return FieldLines(checkout.read(root, root / file), file)
+        except ReconcilerError:
             return None
 
     def line_of(manifest: Manifest, path: FieldPath) -> int:

@@ -68,3 +68,9 @@ def test_a_staged_secret_is_readable_and_not_on_disk():
         assert programs.run("cat", ["a/key", "b"], cwd=folder, pass_fds=descriptors) == b"hunter2!"
         assert "memfd" in str((folder / "a/key").resolve())
     assert not folder.exists()
+
+
+def test_a_missing_temporary_folder_is_an_error_with_a_remedy(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
+    with pytest.raises(ReconcilerError, match="Check TMPDIR"):
+        python("print(1)")

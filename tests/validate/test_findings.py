@@ -214,3 +214,10 @@ def test_no_false_alarm_on_other_projects_manifests():
         found = validate(manifests, Validation(version=version))
         assert found.errors + found.warnings == ()
         assert found.checked == len(manifests) > 200
+
+
+def test_an_absent_object_needs_only_its_kind_and_name():
+    body = thing("", "Deployment", {"state": "absent"})
+    del body["apiVersion"]
+    found = check(body)
+    assert not found.errors and not found.warnings

@@ -30,6 +30,7 @@ from reconciler.render.kustomize.references import (
     references,
 )
 from reconciler.render.kustomize.renderer import kustomizations_in
+from reconciler.render.problems import placed
 
 MAX_BYTES = 256 * 2**20
 MAX_DEPTH = 32
@@ -84,12 +85,7 @@ class Inputs:
                 if error.problems[0].origin:
                     raise
                 line = FieldLines(data).line(origin.line, path) if data else origin.line
-                raise ReconcilerError(
-                    error.problems[0].message,
-                    Origin(origin.file, line),
-                    None,
-                    error.problems[0].remedy,
-                ) from None
+                raise placed(error, Origin(origin.file, line)) from None
         return body
 
     def _add(self, text: str, use: Use, folder: str) -> str:

@@ -3,21 +3,21 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from reconciler.cli import exit_codes
 from reconciler.cli.configure import configure
 from reconciler.cli.options import Flags
 from reconciler.cli.output import complain, say, say_json
-from reconciler.cli.progress import showing_progress
 from reconciler.cli.session import with_fleet
-from reconciler.engine.batch import Batch
-from reconciler.engine.fleet import Fleet
-from reconciler.engine.planning import Mode
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.results import Outcome, Result
 from reconciler.report.as_json import results_json
 from reconciler.report.text import results_text
 from reconciler.settings.placement import chosen_slots
+
+if TYPE_CHECKING:
+    from reconciler.engine.fleet import Fleet
 
 
 def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: int) -> int:
@@ -25,8 +25,8 @@ def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: i
         setup = configure(flags, dry_run=dry_run)
         chosen_slots(setup.config)  # Raises for an app that has no cluster.
 
-    async def work(fleet: Fleet) -> int:
-        results = await _passes(fleet, Mode(dry_run=dry_run, full=full), verbose)
+    async def work(fleet: "Fleet") -> int:
+        results = await _passes(fleet, dry_run=dry_run, full=full, verbose=verbose > 0)
         try:
             if setup.config.inventory.path and not dry_run:
                 await _write_inventory(fleet)
@@ -38,7 +38,7 @@ def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: i
             _print(results, output, verbose)
         return exit_code(results)
 
-    return with_fleet(setup, work)
+    return with_fleet(setup, work, prefetch=True)
 
 
 def plan_against(flags: Flags, ref: str, *, output: str, verbose: int) -> int:
@@ -67,12 +67,16 @@ def _failed(results: list[Result], error: ReconcilerError) -> list[Result]:
     return [replace(one, errors=one.errors + error.problems) for one in results or [Result("")]]
 
 
-async def _passes(fleet: Fleet, mode: Mode, verbose: int) -> list[Result]:
-    with showing_progress(verbose=verbose > 0) as progress:
-        return await Batch(fleet, mode, progress).run(fleet.slots)
+async def _passes(fleet: "Fleet", *, dry_run: bool, full: bool, verbose: bool) -> list[Result]:
+    from reconciler.cli.progress import showing_progress
+    from reconciler.engine.batch import Batch
+    from reconciler.engine.planning import Mode
+
+    with showing_progress(verbose=verbose) as progress:
+        return await Batch(fleet, Mode(dry_run=dry_run, full=full), progress).run(fleet.slots)
 
 
-async def _write_inventory(fleet: Fleet) -> None:
+async def _write_inventory(fleet: "Fleet") -> None:
     from reconciler.engine.stocktaking import take_stock
 
     keeper, warnings = await take_stock(fleet)

@@ -3,17 +3,30 @@
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from reconciler.cli.configure import Setup
-from reconciler.engine.fleet import Fleet
+from reconciler.engine.repos import Repos
+from reconciler.settings.placement import chosen_slots
+
+if TYPE_CHECKING:
+    from reconciler.engine.fleet import Fleet
 
 _Result = TypeVar("_Result")
 
 
-def with_fleet(setup: Setup, work: Callable[[Fleet], Awaitable[_Result]]) -> _Result:
+def with_fleet(
+    setup: Setup, work: Callable[["Fleet"], Awaitable[_Result]], *, prefetch: bool = False
+) -> _Result:
+    """With `prefetch`, Git is at work on the chosen apps while the engine is still imported."""
+
     async def main() -> _Result:
-        fleet = Fleet(setup.config, setup.state_dir)
+        repos = Repos(setup.state_dir)
+        for slot in chosen_slots(setup.config) if prefetch else ():
+            repos.prefetch(setup.config.apps[slot.app])
+        from reconciler.engine.fleet import Fleet
+
+        fleet = Fleet(setup.config, repos)
         try:
             return await work(fleet)
         finally:

@@ -15,7 +15,7 @@ from reconciler.daemon.stock import Stock
 from reconciler.daemon.triggers import on_change, on_schedule
 from reconciler.daemon.worker import Why, Worker
 from reconciler.engine.fleet import Fleet
-from reconciler.engine.repos import RepoKey, repo_key
+from reconciler.engine.repos import RepoKey, Repos, repo_key
 from reconciler.model.results import Result
 from reconciler.model.tasks import cancel, grouped
 from reconciler.settings.placement import Slot, dependency_groups, slots_of
@@ -39,7 +39,7 @@ class Crew:
     def __init__(
         self, config: Config, state_dir: Path, observers: Iterable[Observer], *, dry_run: bool
     ) -> None:
-        self.fleet = Fleet(config, state_dir)
+        self.fleet = Fleet(config, Repos(state_dir))
         self.fleet.regrown = self._restaff
         self.workers: dict[Slot, Worker] = {}
         self.dry_run = dry_run

@@ -28,8 +28,6 @@ class Batch:
 
     async def run(self, slots: list[Slot]) -> list[Result]:
         for slot in slots:
-            # Git works while credentials are loaded.
-            self._fleet.repos.prefetch(self._fleet.config.apps[slot.app])
             self._passes[slot] = asyncio.create_task(self._pass(slot))
         try:
             await asyncio.gather(*self._passes.values())

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reconciler.engine import siblings
@@ -33,10 +32,10 @@ if TYPE_CHECKING:
 
 
 class Fleet:
-    def __init__(self, config: Config, state_dir: Path) -> None:
+    def __init__(self, config: Config, repos: Repos) -> None:
         self.config = config
         self.slots = chosen_slots(config)
-        self.repos = Repos(state_dir)
+        self.repos = repos
         self.judge = Judge(config.health)
         self.instances: dict[Slot, Instance] = {}
         self._connections: dict[str, asyncio.Task[Connection]] = {}

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from reconciler.engine.rendering import render
 from reconciler.render.interface import ClusterView, Rendered, Request
 from reconciler.settings.schema import App, Cluster, Git
 from reconciler.source.changed import Changed
@@ -92,6 +91,8 @@ class Repos:
     async def render(
         self, app: App, revision: Revision, cluster: Cluster, view: ClusterView | None
     ) -> Rendered:
+        from reconciler.engine.rendering import render
+
         def work() -> Rendered:
             with self.sources.checkout(app, revision) as root:
                 return render(Request(root, app, cluster, view, self._cache_dir), self.sources)

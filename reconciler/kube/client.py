@@ -14,16 +14,20 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
-import aiohttp
 import orjson
 from yarl import URL
 
 from reconciler.kube.credentials import Credentials, load_credentials
 from reconciler.kube.errors import ApiError, UnreachableError
+from reconciler.kube.tls import without_system_bundle
 from reconciler.kube.wire import Lines, encode
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.tasks import WIDTH
 from reconciler.settings.schema import Cluster
+
+# Its import would parse the system's CAs for 60 ms, and each of our requests brings its own.
+with without_system_bundle():
+    import aiohttp
 
 USER_AGENT = "reconciler/0.1"
 JSON = "application/json"

@@ -1,13 +1,30 @@
 """Certificates and keys to a TLS context, without leaving a key in any file."""
 
+import contextlib
 import functools
+import os
 import re
 import ssl
 import tempfile
+from collections.abc import Iterator
 
 from reconciler.model.errors import ReconcilerError
 
 _PEM = re.compile(rb"-----BEGIN [A-Z ]+-----[\s!-~]+?-----END [A-Z ]+-----")
+_TRUST = "SSL_CERT_FILE"
+
+
+@contextlib.contextmanager
+def without_system_bundle() -> Iterator[None]:
+    """For OpenSSL alone: Git, which may start meanwhile, gets the unchanged `os.environ`."""
+    os.putenv(_TRUST, os.devnull)
+    try:
+        yield
+    finally:
+        if _TRUST in os.environ:
+            os.putenv(_TRUST, os.environ[_TRUST])
+        else:
+            os.unsetenv(_TRUST)
 
 
 def pem_blocks(data: bytes, what: str) -> bytes:

@@ -53,6 +53,11 @@ class Running:
         lines = self.log.read_text().splitlines()
         return sum('"pass finished"' in line and '"outcome": "ok"' in line for line in lines)
 
+    async def reach(self, passes: int) -> None:
+        async with asyncio.timeout(900):
+            while self.passes() < passes:
+                await asyncio.sleep(0.25)
+
     def cpu_seconds(self) -> float:
         """Its own, and that of the Git processes that it ran."""
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -128,6 +133,15 @@ async def idle(daemon: Running, sandbox: Sandbox) -> None:
     print(f"  idle: {share:.2%} of a core, {sent} requests a minute, {daemon.megabytes():.0f} MB")
 
 
+async def prune_everywhere(daemon: Running, work: Workload, apps: int) -> None:
+    """Each app must first see that its object has not moved to another."""
+    work.remove_accounts()
+    started, passes = time.perf_counter(), daemon.passes()
+    await daemon.send_webhook()
+    await daemon.reach(passes + apps)
+    print(f"  one commit prunes from every app: {time.perf_counter() - started:.1f} s")
+
+
 async def measure(objects: int, *, one_app: bool) -> None:
     with tempfile.TemporaryDirectory() as name, bare_sandbox(Path(name)) as sandbox:
         work = Workload(Path(name), objects)
@@ -138,12 +152,12 @@ async def measure(objects: int, *, one_app: bool) -> None:
         print(f"{objects:,} objects in {len(apps):,} apps")
         started, daemon = time.perf_counter(), Running(Path(name), sandbox, apps)
         try:
-            async with asyncio.timeout(900):
-                while daemon.passes() < len(apps):
-                    await asyncio.sleep(0.25)
+            await daemon.reach(len(apps))
             print(f"  start to all synced: {time.perf_counter() - started:.1f} s")
             await react(daemon, sandbox, work)
             await idle(daemon, sandbox)
+            if not one_app:
+                await prune_everywhere(daemon, work, len(apps))
         finally:
             daemon.process.terminate()
             daemon.process.wait()

@@ -20,6 +20,8 @@ from benchmarks.workload import Workload
 _Rows = Iterator[tuple[str, Sample | None]]
 _ANSIBLE_LIMIT = 100
 _CHANGE_ALL_LIMIT = 1000
+# Here Helm's later syncs already take twice kubectl's time. Beyond, they only cost minutes.
+_HELM_UPGRADE_LIMIT = 1000
 
 
 def generated(tool: type[Contender], folder: Path, size: int) -> _Rows:
@@ -27,6 +29,8 @@ def generated(tool: type[Contender], folder: Path, size: int) -> _Rows:
     with bare_sandbox(folder) as sandbox:
         contender = tool(sandbox, work, folder)
         yield "first sync", contender.sync()
+        if tool is contenders.Helm and size > _HELM_UPGRADE_LIMIT:
+            return
         yield "unchanged sync", contender.sync()
         work.change_one()
         yield "plan of one change", contender.plan()

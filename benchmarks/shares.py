@@ -1,4 +1,4 @@
-"""Says whose CPU time a first sync takes: ours, or the server's.
+"""Says whose CPU time a first sync takes: the tool's, or the server's.
 
 python -m benchmarks.shares [--objects 1000]     (Linux: it reads /proc)
 """
@@ -9,8 +9,8 @@ import resource
 import tempfile
 from pathlib import Path
 
-from benchmarks.contenders import Reconciler
-from benchmarks.measure import bare_sandbox
+from benchmarks import contenders
+from benchmarks.measure import bare_sandbox, spread
 from benchmarks.workload import Workload
 
 
@@ -26,16 +26,26 @@ def client_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def first_sync(tool: str, objects: int) -> tuple[float, float, float]:
+    """Its seconds, and the CPU seconds of the server and of the tool."""
+    with tempfile.TemporaryDirectory() as name, bare_sandbox(folder := Path(name)) as sandbox:
+        contender = contenders.ALL[tool](sandbox, Workload(folder, objects), folder)
+        server, client = server_seconds(), client_seconds()
+        sample = contender.sync()
+        assert sample
+        return sample.seconds, server_seconds() - server, client_seconds() - client
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--objects", type=int, default=1000)
-    objects = parser.parse_args().objects
-    with tempfile.TemporaryDirectory() as name, bare_sandbox(folder := Path(name)) as sandbox:
-        contender = Reconciler(sandbox, Workload(folder, objects), folder)
-        server, client = server_seconds(), client_seconds()
-        seconds = contender.sync().seconds
-        server, client = server_seconds() - server, client_seconds() - client
-    print(f"{seconds:.2f} s; CPU time of the server {server:.2f} s, ours {client:.2f} s")
+    parser.add_argument("--tools", nargs="+", default=["reconciler", "kubectl", "helm"])
+    options = parser.parse_args()
+    runs = [{tool: first_sync(tool, options.objects) for tool in options.tools} for _ in range(3)]
+    print("| Tool | Seconds | The server's CPU | Its own CPU |\n|---|---|---|---|")
+    for tool in options.tools:
+        columns = zip(*(run[tool] for run in runs), strict=True)
+        print(f"| {tool} | {' | '.join(map(spread, columns))} |")
 
 
 if __name__ == "__main__":

@@ -87,6 +87,12 @@ class Workload:
         self.commit()
         return f"hello {self._setting}"
 
+    def remove_accounts(self) -> None:
+        """One object leaves each file."""
+        for file in self.manifests.iterdir():
+            file.write_text(file.read_text().partition("---\n")[2])
+        self.commit()
+
     def file(self, number: int) -> Path:
         return self.manifests / f"part-{number}.yaml"
 

@@ -43,7 +43,7 @@ def _event(instance: Instance, tiding: Tiding, key: Key | None, line: str) -> Ob
     if key and (member := instance.members.get(key)):
         about = {"apiVersion": member.api_version, "uid": member.uid}
     else:
-        key = Key("", "Secret", instance.store.namespace, f"reconciler.{app}")
+        key = instance.store.key
         about = {"apiVersion": "v1"}
     return {
         # The server wants those of cluster-scoped objects in `default`.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from reconciler.model.errors import Problem
 from reconciler.model.objects import Key
-from reconciler.model.results import Action, Change
+from reconciler.model.results import Change
 from reconciler.plan.managers import is_kubectl
 
 # Rounds in a row before it is called a fight. A person trying things out gets more than a program.
@@ -40,7 +40,7 @@ class Fights:
             for key, bout in self._bouts.items()
             if now < bout.repaired_at + bout.delay + _QUIET
         }
-        for change in (change for change in changes if change.action is not Action.HELD):
+        for change in changes:
             before = self._bouts.pop(change.key, None)
             if change.drift:
                 rival = change.drifted_by[0] if change.drifted_by else ""

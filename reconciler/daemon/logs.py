@@ -36,7 +36,7 @@ def set_up_logging(*, verbose: bool) -> None:
 def log_result(result: Result, before: Result | None) -> None:
     """A pass that did nothing, and found what the one before found, shows only with -v."""
     own = log.bind(app=result.app, cluster=result.cluster, revision=result.revision[:8])
-    news = before is None or _findings(result) != _findings(before) or _wrote(result)
+    news = before is None or _findings(result) != _findings(before) or bool(result.made)
     if news:
         for position, change in enumerate(result.changes):
             planned = result.dry_run and change.action is not Action.HELD
@@ -70,10 +70,6 @@ def _about(change: Change) -> dict[str, object]:
     return {"object": str(change.key), "fields": fields, "reason": why(change)}
 
 
-def _wrote(result: Result) -> bool:
-    return not result.dry_run and any(change.action is not Action.HELD for change in result.changes)
-
-
 def _findings(result: Result) -> tuple[object, ...]:
-    standing = () if _wrote(result) else result.changes
+    standing = () if result.made else result.changes
     return standing, result.unrepaired, result.errors, result.warnings, result.health

@@ -12,7 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from reconciler.daemon.crew import Observer
 from reconciler.daemon.worker import Worker
 from reconciler.model.health import Health
-from reconciler.model.results import Action, Result
+from reconciler.model.results import Result
 
 if TYPE_CHECKING:
     from reconciler.daemon.main import Daemon
@@ -51,7 +51,7 @@ _GAUGES: dict[str, tuple[str, Callable[[_Row], float]]] = {
     "blocked": ("1 while a dependency is awaited.", lambda row: bool(row.worker.blocked_by)),
     "held_changes": (
         "Changes that wait for approval, a window or the end of a pause.",
-        lambda row: sum(change.action is Action.HELD for change in row.result.changes),
+        lambda row: len(row.result.held),
     ),
     "drifted_objects": ("Drift left as it is.", lambda row: len(row.result.unrepaired)),
     "fights": ("Objects whose repairs are slowed.", lambda row: row.worker.fights),
@@ -81,7 +81,7 @@ class Metrics(Observer):
 
     def finished(self, worker: Worker, result: Result, before: Result | None) -> None:
         totals = self._totals.setdefault(worker, _Totals())
-        made = [c for c in result.changes if c.action is not Action.HELD and not result.dry_run]
+        made = result.made
         totals.passes += 1
         totals.failures += bool(result.errors)
         totals.changes += len(made)

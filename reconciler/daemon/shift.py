@@ -11,7 +11,7 @@ from reconciler.engine.gate import Gate
 from reconciler.engine.instance import Instance
 from reconciler.engine.planning import Mode
 from reconciler.model.errors import ReconcilerError
-from reconciler.model.results import Action, Change, Result
+from reconciler.model.results import Result
 from reconciler.settings.placement import Slot
 
 
@@ -30,12 +30,12 @@ class Shift:
         instance = self.fleet.instances.get(slot)
         if mode.stay or mode.dry_run or instance is None:
             return result
-        waiting = (c.key for c in result.changes if c.action is Action.HELD and not c.drift)
+        waiting = (change.key for change in result.held if not change.drift)
         if not any(has_drifted(key, instance, self.watches) for key in waiting):
             return result
         repaired = await self.fleet.run(slot, replace(mode, stay=True))
         last = await self.fleet.run(slot, mode)
-        return replace(last, changes=(*_made(result), *_made(repaired), *last.changes))
+        return replace(last, changes=(*result.made, *repaired.made, *last.changes))
 
     def sees_all_of(self, instance: Instance) -> bool:
         """Whether nothing but a commit can change what a pass finds without a watch telling us."""
@@ -49,7 +49,3 @@ class Shift:
                 catalog = await instance.connection.discovery.catalog()
                 if resource := catalog.preferred(key.group, key.kind):
                     await self.watches.fresh(resource, frozenset({key.namespace}))
-
-
-def _made(result: Result) -> list[Change]:
-    return [change for change in result.changes if change.action is not Action.HELD]

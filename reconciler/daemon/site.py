@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from reconciler.daemon.logs import log
 from reconciler.daemon.replicas import Replicas
 from reconciler.daemon.shift import Shift
 from reconciler.daemon.strangers import app_and_version
@@ -22,6 +23,7 @@ from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Key
 from reconciler.model.options import APP_LABEL
 from reconciler.model.tasks import cancel, wait_for
+from reconciler.record.lease import LeaseLostError
 from reconciler.record.store import RECORD_LABEL, RecordForbiddenError, explaining_refusal
 from reconciler.settings.placement import Slot
 
@@ -75,6 +77,10 @@ class Site:
         while True:
             try:
                 await self._work(await self._hq.fleet.connection(self.cluster))
+            except LeaseLostError as error:
+                # No app has failed for that. If the cluster is gone, the next attempt says so.
+                log.warning(str(error), cluster=self.cluster)
+                pause, self.connected = 0.25, False
             except ReconcilerError as error:
                 pause = 0.25 if self.connected else min(2 * pause, _LONGEST_PAUSE)
                 self.connected = False

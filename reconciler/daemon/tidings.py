@@ -91,8 +91,7 @@ def _hold(told: _Told, result: Result) -> Iterator[Tiding]:
     if holding and holding != was:
         lines: list[tuple[Key | None, str]] = [
             (change.key, printable(f"{change.held_action} {change.key}: {change.reason}"))
-            for change in result.changes
-            if change.action is Action.HELD
+            for change in result.held
         ]
         if result.approval_id:
             lines.insert(0, (None, f"Approve with: {approve_command(result)}"))

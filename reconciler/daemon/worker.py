@@ -197,7 +197,7 @@ class Worker:
             self._running = reasons
             instance.repos.distrust(instance.app, self._follower.doubt_before)
             result = await self._run(shift, self._mode(shift, instance, progress))
-        self._suspects.fights.note(() if shift.dry_run else result.changes, time.monotonic())
+        self._suspects.fights.note(result.made, time.monotonic())
         self._timetable.plan(result, instance)
         fights = self._suspects.fights.problems()
         self._finish(replace(result, warnings=(*result.warnings, *fights)))

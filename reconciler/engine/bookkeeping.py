@@ -62,8 +62,7 @@ def with_history(record: Record, result: Result, revision: Revision) -> Record:
         tuple(str(error)[:_ERROR_LENGTH] for error in result.errors[:_LISTED]),
         result.seconds,
     )
-    wrote = any(change.action is not Action.HELD for change in result.changes)
-    if not wrote and record.history and _same_ending(record.history[-1], entry):
+    if not result.made and record.history and _same_ending(record.history[-1], entry):
         return record
     return replace(record, history=(*record.history, entry)[-HISTORY_LENGTH:])
 

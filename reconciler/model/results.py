@@ -87,8 +87,16 @@ class Result:
     seconds: dict[str, float] = field(default_factory=dict)
 
     @property
+    def held(self) -> list[Change]:
+        return [change for change in self.changes if change.action is Action.HELD]
+
+    @property
+    def made(self) -> list[Change]:
+        """The changes that reached the cluster."""
+        return [] if self.dry_run else [c for c in self.changes if c.action is not Action.HELD]
+
+    @property
     def outcome(self) -> Outcome:
         if self.errors:
             return Outcome.FAILED
-        held = any(change.action is Action.HELD for change in self.changes)
-        return Outcome.HELD if held else Outcome.OK
+        return Outcome.HELD if self.held else Outcome.OK

@@ -22,7 +22,7 @@ from reconciler.plan.order import Rank, rank_of
 from reconciler.plan.other_tools import expand_hint
 from reconciler.render.duplicates import without_duplicates
 from reconciler.render.problems import placed
-from reconciler.render.selection import is_selection, parse_selection
+from reconciler.render.selection import is_selection
 
 REPLICAS: FieldPath = ("spec", "replicas")
 SUSPEND: FieldPath = ("spec", "suspend")
@@ -148,13 +148,12 @@ def make_target(
 
 
 def state_problems(manifests: Iterable[Manifest], defaults: Options) -> list[Problem]:
-    """What is wrong with the states and Selections, as far as that needs no cluster."""
+    """What is wrong with the states, as far as that needs no cluster."""
     problems: list[Problem] = []
     for manifest in manifests:
         try:
-            if is_selection(manifest.body):
-                parse_selection(manifest)
-            elif options_of(manifest, defaults).state is State.STOPPED:
+            stops = options_of(manifest, defaults).state is State.STOPPED
+            if stops and not is_selection(manifest.body):
                 stop_field(Key.of(manifest.body), manifest.origin)
         except ReconcilerError as error:
             problems += error.problems

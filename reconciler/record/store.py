@@ -150,6 +150,11 @@ class Store:
         await each(names, lambda name: delete(self.client, SECRETS, self._key(name), {}))
         self.versions = {name: v for name, v in self.versions.items() if name not in names}
 
+    @property
+    def key(self) -> Key:
+        """The Secret that holds the record, or its first part."""
+        return self._key(self._head)
+
     def _key(self, name: str) -> Key:
         return Key("", "Secret", self.namespace, name)
 

@@ -227,6 +227,7 @@ def test_replicas_share_the_apps_and_take_over_from_one_that_lost_its_lease(esta
         for app in orphans:
             frozen.finished(first.repo.git("rev-parse", "HEAD"), app=app.name, outcome="ok")
         assert [line for line in frozen.events()[before:] if "object" in line] == []
+        assert frozen.events(outcome="failed") == []
 
         frozen.process.kill()
         frozen.process.wait()

@@ -9,7 +9,7 @@ from reconciler.daemon.notifications import service_for
 from reconciler.engine.windows import next_change, why_closed
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Key
-from reconciler.model.results import Action, Change
+from reconciler.model.results import Action, Change, Result
 from reconciler.record.state import Orders
 from reconciler.settings.load import load_config
 from reconciler.settings.schema import Notification, Window
@@ -54,7 +54,8 @@ def test_a_fight_backs_off_and_ends_when_the_rival_does():
 def test_drift_that_a_pause_holds_is_no_fight():
     fights = Fights()
     for now in range(10):
-        fights.note([Change(Action.HELD, KEY, "v1", drifted_by=("rival",), drift=True)], now)
+        held = Change(Action.HELD, KEY, "v1", drifted_by=("rival",), drift=True)
+        fights.note(Result("shop", changes=(held,)).made, now)
     assert fights.problems() == []
 
 

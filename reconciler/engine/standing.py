@@ -10,8 +10,9 @@ from reconciler.kube.connection import Connection
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.health import Health, Verdict
 from reconciler.model.objects import JOB, Key, Manifest, Obj, Origin
-from reconciler.model.options import Options, options_of
+from reconciler.model.options import PREFIX, Options, options_of
 from reconciler.model.tasks import each
+from reconciler.plan.fingerprint import Seen
 from reconciler.plan.live import Live
 from reconciler.plan.marks import Owner
 from reconciler.plan.prune import resource_of
@@ -93,21 +94,27 @@ def verdict_of(judge: Judge, live: Obj) -> Verdict:
     return judge.assess(live, wait_for)
 
 
+def awaits_condition(seen: Seen) -> bool:
+    """Then it takes the whole object to tell its health, whatever its kind."""
+    return f"{PREFIX}wait-for" in seen.annotations
+
+
 def overall(verdicts: Iterable[Verdict]) -> Health:
     found = {verdict.health for verdict in verdicts}
     return next((health for health in _WORST_FIRST if health in found), Health.HEALTHY)
 
 
 async def health_of_members(standing: Standing, judge: Judge) -> dict[Key, Verdict]:
-    """Kinds with a health rule are read whole, and the others only to see that they exist."""
+    """What has a health rule or a `wait-for` is read whole, the rest only to see that it exists."""
     store, connection = standing.store, standing.connection
     members = store.record.members if store.record else {}
     catalog = await connection.discovery.catalog()
     served = {k: found for k, m in members.items() if (found := resource_of(catalog, k, m))}
     judged = {key: found for key, found in served.items() if judge.covers(*key.group_kind)}
     live = Live(connection.client, Owner(store.app, store.namespace).selector)
-    whole = await live.whole(judged)
     seen = await live.seen({key: served[key] for key in served.keys() - judged})
+    awaiting = {key: served[key] for key, found in seen.found.items() if awaits_condition(found)}
+    whole = await live.whole(judged | awaiting)
     concealer = Concealer(store.generated.values())
     verdicts = {}
     for key, member in sorted(members.items()):
@@ -115,7 +122,7 @@ async def health_of_members(standing: Standing, judge: Judge) -> dict[Key, Verdi
             concealer.learn(key, obj, member.secret_paths)
             verdict = verdict_of(judge, obj)
             verdicts[key] = replace(verdict, message=concealer.text(verdict.message, key))
-        elif key in seen.found:
+        elif key in seen.found and key not in awaiting:
             verdicts[key] = Verdict(Health.HEALTHY)
         elif key in whole.unknown or key in seen.unknown:
             verdicts[key] = Verdict(Health.PROGRESSING, "cannot be read")

@@ -32,6 +32,7 @@ def health(files: tuple[str, ...], output: str, config: Path | None) -> None:
     from reconciler.cli.output import say, say_json
     from reconciler.health.judge import Judge
     from reconciler.model.objects import Key
+    from reconciler.report.wording import printable
 
     if not files and sys.stdin.isatty():
         raise click.UsageError("Name a FILE, or pipe in the output of `kubectl get -o yaml`.")
@@ -51,4 +52,4 @@ def health(files: tuple[str, ...], output: str, config: Path | None) -> None:
         return
     width = max((len(str(key)) for key, _ in verdicts), default=0)
     for key, verdict in verdicts:
-        say(f"{verdict.health:<11}  {key!s:<{width}}  {verdict.message}".rstrip())
+        say(printable(f"{verdict.health:<11}  {key!s:<{width}}  {verdict.message}".rstrip()))

@@ -5,8 +5,10 @@ from reconciler.cli.objects.query import Query
 from reconciler.cli.objects.search import NOTHING_MATCHES, Match, Search, with_search
 from reconciler.cli.objects.secrets import learn_secrets
 from reconciler.cli.output import complain, say, say_data
+from reconciler.engine.standing import awaits_condition, verdict_of
 from reconciler.model.errors import Problem
 from reconciler.model.tasks import each
+from reconciler.plan.fingerprint import see
 from reconciler.report.secrets import Concealer
 from reconciler.report.text import table
 
@@ -45,6 +47,9 @@ async def _once_ready(search: Search) -> tuple[list[Match], list[Problem]]:
 
 def _row(search: Search, match: Match, concealer: Concealer) -> tuple[str, ...]:
     key, judge = match.key, search.fleet.judge
-    verdict = judge.assess(match.live)
-    message = concealer.text(verdict.message, key) if judge.covers(*key.group_kind) else ""
+    # Only for an app's own object: a ReplicaSet has a copy of its Deployment's annotations.
+    awaited = bool(match.owner) and awaits_condition(see(match.live))
+    verdict = verdict_of(judge, match.live) if awaited else judge.assess(match.live)
+    judged = awaited or judge.covers(*key.group_kind)
+    message = concealer.text(verdict.message, key) if judged else ""
     return key.namespace or "-", key.kind, key.name, match.owner or "-", verdict.health, message

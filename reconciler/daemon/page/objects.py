@@ -4,13 +4,17 @@ from typing import Any
 
 from reconciler.daemon.watches import Watches
 from reconciler.engine.instance import Instance
+from reconciler.engine.standing import awaits_condition
 from reconciler.model.health import Health, Verdict
 from reconciler.model.objects import HIDDEN, JOB, SECRET, Key
+from reconciler.plan.fingerprint import Seen
 from reconciler.plan.steps import secret_patterns
+from reconciler.record.state import Member
 from reconciler.report.as_json import key_json
 from reconciler.report.secrets import Concealer
 
 _EXISTS = Verdict(Health.HEALTHY)
+_AWAITED = Verdict(Health.PROGRESSING, "no pass has seen its wait-for condition yet")
 _MISSING = Verdict(Health.MISSING, "does not exist")
 
 
@@ -21,10 +25,17 @@ def verdicts(instance: Instance, watches: Watches) -> dict[Key, Verdict | None]:
         if not watches.covers(key) or member.borrowed:
             found[key] = None
         elif sighting := watches.sighting(key):
-            found[key] = sighting.verdict or _EXISTS
+            found[key] = sighting.verdict or _by_metadata(sighting.seen, member)
         elif key.group_kind != JOB:  # A finished Job may have removed itself.
             found[key] = _MISSING
     return found
+
+
+def _by_metadata(seen: Seen, member: Member) -> Verdict | None:
+    """A kind with no health rule is watched without its status; only passes see its conditions."""
+    if not awaits_condition(seen):
+        return _EXISTS
+    return _AWAITED if member.pending else None
 
 
 def objects_json(instance: Instance, found: dict[Key, Verdict | None]) -> list[dict[str, Any]]:
@@ -34,7 +45,7 @@ def objects_json(instance: Instance, found: dict[Key, Verdict | None]) -> list[d
     def message(key: Key, verdict: Verdict | None) -> str:
         if verdict is None or not verdict.message:
             return ""
-        if verdict is _MISSING:
+        if verdict in (_MISSING, _AWAITED):
             return verdict.message
         return HIDDEN if key in unknown else concealer.text(verdict.message, key)
 

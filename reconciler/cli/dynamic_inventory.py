@@ -2,7 +2,6 @@
 
 import click
 
-from reconciler.cli.commands.inventory import gather
 from reconciler.cli.main import run_command
 from reconciler.cli.options import Flags
 
@@ -12,12 +11,13 @@ from reconciler.cli.options import Flags
 @click.option("--host", help="Print one host's variables.")
 def dynamic_inventory(everything: bool, host: str | None) -> None:
     """An Ansible dynamic inventory of the clusters in $RECONCILER_CONFIG, or of kubectl's own."""
+    from reconciler.cli.gather_hosts import gather_hosts
     from reconciler.inventory.text import as_json, for_script
 
     if everything == (host is not None):
         raise click.UsageError("Give either --list or --host NAME.")
     # A stale cluster is no failure here: Ansible would throw away the other clusters' hosts too.
-    document = gather(Flags(), write=False)[0].document()
+    document = gather_hosts(Flags(), write=False)[0].document()
     answer = for_script(document) if everything else document["all"]["hosts"].get(host, {})
     click.echo(as_json(answer), nl=False)
 

@@ -39,10 +39,10 @@ def replace(path: Path, content: bytes) -> bool:
     """False when the file already holds this content. A link is followed, not replaced."""
     try:
         target = Path(os.path.realpath(path))
-        if target.exists() and not target.is_file():
-            raise OSError(0, "it is not a regular file")
-        if target.exists() and target.stat().st_size == len(content):  # noqa: SIM102
-            if target.read_bytes() == content:
+        if target.exists():
+            if not target.is_file():
+                raise OSError(0, "it is not a regular file")
+            if target.stat().st_size == len(content) and target.read_bytes() == content:
                 return False
         target.parent.mkdir(parents=True, exist_ok=True)
         _swap(target, content)

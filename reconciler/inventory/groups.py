@@ -51,6 +51,9 @@ class Section:
         hosts = {name: {**variables, "stale": True} for name, variables in self.hosts.items()}
         return Section(self.cluster, hosts, self.apps, stale=True)
 
+    def outside(self, namespace: str) -> dict[str, Obj]:
+        return {n: host for n, host in self.hosts.items() if host["kube_namespace"] != namespace}
+
     @cached_property
     def members(self) -> dict[Group, list[str]]:
         found: dict[tuple[str, ...], list[str]] = defaultdict(list)

@@ -33,7 +33,10 @@ class _Cluster:
 
 
 class Keeper:
-    """With `watch`, `changed` is called for every change to a host; `write` then shows it."""
+    """With `watch`, `changed` is called for every change to a host; `write` then shows it.
+
+    With `only_namespace`, the hosts of all other namespaces stay as the previous file has them.
+    """
 
     def __init__(
         self,
@@ -42,11 +45,13 @@ class Keeper:
         watch: bool = False,
         changed: Callable[[], None] | None = None,
         scrub: Scrub = str,
+        only_namespace: str | None = None,
     ) -> None:
         self._settings = settings
         self._watch = watch
         self._changed = changed or (lambda: None)
         self._scrub = scrub
+        self._only_namespace = only_namespace
         self._clusters: dict[str, _Cluster] = {}
         self._retired: list[_Cluster] = []
         self._previous: dict[str, Section] | None = None
@@ -163,6 +168,8 @@ class Keeper:
         credentials = connection.client.login.credentials
         name = name or connection.name
         hosts = await asyncio.to_thread(build_hosts, name, found, apps, credentials, self._scrub)
+        if self._only_namespace and (previous := (await self._recall()).get(name)):
+            hosts |= previous.outside(self._only_namespace)
         old = cluster.section
         if old is None or (old.hosts, old.apps, old.stale) != (hosts, apps, False):
             cluster.section = Section(name, hosts, apps)

@@ -184,6 +184,31 @@ def test_with_no_config_evicted_pods_and_plain_names(west, tmp_path):
     assert groups["_1st_pods"] == groups["k_a_b"] == {"hosts": [f"p_main.1st.{cluster}"]}
 
 
+@pytest.mark.parametrize("named_again", [False, True])
+def test_one_namespace_is_refreshed_and_the_others_stay(west, tmp_path, named_again):
+    kubectl = Kubectl(west)
+    one, other = kubectl.new_namespace(), kubectl.new_namespace()
+    config, path = tmp_path / "c.yaml", tmp_path / "i.json"
+    config.write_text("inventory: {path: i.json}")
+
+    def services(*flags, file=path):
+        inventory("-c", config, "--kubeconfig", west.kubeconfig, *flags)
+        names = (name.split(".")[:2] for name in json.loads(file.read_bytes())["all"]["hosts"])
+        return {(name, namespace) for name, namespace in names if namespace in (one, other)}
+
+    for namespace in (one, other):
+        kubectl.apply(service("old", clusterIP="None"), namespace=namespace)
+    assert services() == {("old", one), ("old", other)}
+    for namespace in (one, other):
+        kubectl("delete", "service/old", "-n", namespace)
+        kubectl.apply(service("new", clusterIP="None"), namespace=namespace)
+
+    flags = ("--inventory", path) if named_again else ()
+    assert services("-n", one, *flags) == {("new", one), ("old", other)}
+    own = path.rename(tmp_path / "own.json")
+    assert services("-n", one, "--inventory", own, file=own) == {("new", one)}
+
+
 def test_no_cluster_is_an_error_and_writes_nothing(tmp_path):
     done = inventory("--inventory", tmp_path / "i.yaml", code=2)
     assert "no cluster is configured" in done.stderr

@@ -39,12 +39,13 @@ def results_markdown(results: Iterable[Result]) -> str:
         return "The config has no apps."
     several = len(ordered) > 1
     entries = [
-        _Entry(change, result, several)
+        _Entry(change, result, several, unrepaired=unrepaired)
         for result in ordered
-        for change in (*result.changes, *result.unrepaired)
+        for unrepaired, listed in ((False, result.changes), (True, result.unrepaired))
+        for change in listed
     ]
-    grave = [entry.warning() for entry in entries if entry.change.action in _GRAVE]
-    shown = [entry for entry in entries if entry.change.fields or entry.change.action not in _GRAVE]
+    grave = [entry.warning() for entry in entries if entry.grave]
+    shown = [entry for entry in entries if entry.change.fields or not entry.grave]
     apps = _app_lines(ordered)
     errors = _problem_lines(((r, p) for r in ordered for p in r.errors), several)
     remarks = _problem_lines(((r, p) for r in ordered for p in (*r.warnings, *r.notes)), several)
@@ -89,9 +90,10 @@ class _Room:
 class _Entry:
     """One object's change, in its three lengths."""
 
-    def __init__(self, change: Change, result: Result, name_app: bool) -> None:
+    def __init__(self, change: Change, result: Result, name_app: bool, *, unrepaired: bool) -> None:
         self.change = change
-        self._verb = verb(change, result.dry_run)
+        self.grave = change.action in _GRAVE and not unrepaired
+        self._verb = "not repaired" if unrepaired else verb(change, result.dry_run)
         self._app = _app_name(result) if name_app else ""
         self._why = why_and_where(change)
 

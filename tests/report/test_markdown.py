@@ -92,3 +92,10 @@ def test_users_text_changes_nothing_outside_code(seed):
     text = comment("".join(random.Random(seed).choices(AWKWARD, k=6)))
     assert outside_code(text) == outside_code(comment("plain"))
     assert not any(line.startswith("/") for line in text.splitlines())
+
+
+def test_drift_that_was_left_is_not_told_as_done():
+    left = change(Action.UPDATE, "a", "git", drift=True), change(Action.RECREATE, "b", drift=True)
+    text = results_markdown([Result("shop", unrepaired=left)])
+    assert text.count("<b>not repaired</b>") == 2
+    assert "updated" not in text and "recreat" not in text

@@ -163,3 +163,13 @@ def test_refusals(tmp_path):
     assert "exists" in reconciler("init", "-c", "a.yaml", cwd=tmp_path, expect=2).stderr
     assert (tmp_path / "a.yaml").read_text() == one("a")
     assert "cannot write" in reconciler("init", "-c", "no/c.yaml", cwd=tmp_path, expect=2).stderr
+
+
+def test_many_apps_that_each_use_all_the_earlier_ones(init):
+    names = [f"n{number:02}" for number in range(40)]
+    files = {
+        f"{name}/all.yaml": documents(manifest("v1", "Namespace", name))
+        + "".join(one(name, earlier) for earlier in names[:index])
+        for index, name in enumerate(names)
+    }
+    assert init(files)["n39"].depends_on == tuple(names[:-1])

@@ -1,7 +1,7 @@
 """The apps that `init` proposes. Each is rendered, and one in any doubt is left to the user."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -12,6 +12,7 @@ from reconciler.model.fields import dig
 from reconciler.model.objects import CRD, Key
 from reconciler.render.interface import Request
 from reconciler.render.pipeline import render
+from reconciler.report.wording import counted
 from reconciler.settings.schema import App
 from reconciler.source.identity import locate
 
@@ -29,7 +30,7 @@ class Proposal:
 
     @property
     def summary(self) -> str:
-        return f"{len(self.keys)} object{'s' * (len(self.keys) != 1)}"
+        return counted(len(self.keys), "object")
 
 
 def propose(root: Path, given: App) -> list[Proposal]:
@@ -116,17 +117,30 @@ def _environment(proposal: Proposal) -> Path | None:
 def _with_dependencies(proposals: list[Proposal]) -> list[Proposal]:
     """An app comes after those that bring its namespaces and kinds, unless that makes a cycle."""
     providers = {thing: p.app.name for p in proposals if not p.doubt for thing in p.brings}
-    after: dict[str, set[str]] = {proposal.app.name: set() for proposal in proposals}
-
-    def waits_for(name: str, other: str) -> bool:
-        return name == other or any(waits_for(earlier, other) for earlier in after[name])
-
+    after: dict[str, set[str]] = {}
+    waiting: dict[str, list[str]] = defaultdict(list)
     for proposal in proposals:
         name, keys = proposal.app.name, proposal.keys
-        uses = {*(key.namespace for key in keys), *(key.group_kind for key in keys)}
-        needed = {providers[thing] for thing in providers if thing in uses}
-        after[name] = {other for other in needed if not waits_for(other, name)}
+        uses: set[str | tuple[str, str]] = {
+            *(key.namespace for key in keys),
+            *(key.group_kind for key in keys),
+        }
+        after[name] = {providers[thing] for thing in uses & providers.keys()} - _behind(
+            name, waiting
+        )
+        for other in after[name]:
+            waiting[other].append(name)
     return [
         replace(p, app=replace(p.app, depends_on=tuple(sorted(after[p.app.name]))))
         for p in proposals
     ]
+
+
+def _behind(name: str, waiting: dict[str, list[str]]) -> set[str]:
+    """The app, and all that wait for it, however indirectly."""
+    found: set[str] = set()
+    latest = {name}
+    while latest:
+        found |= latest
+        latest = {later for app in latest for later in waiting[app]} - found
+    return found

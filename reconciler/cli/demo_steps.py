@@ -99,8 +99,12 @@ class Demo:
         if not quietly:
             say(style(f"$ {shlex.join(command)}", bold=True))
         with _ending(self._start(command)) as process:
-            if process.wait(_SECONDS) != expect:
-                raise ReconcilerError(f"{command[0]} ended with status {process.returncode}")
+            try:
+                code = process.wait(_SECONDS)
+            except subprocess.TimeoutExpired:
+                raise ReconcilerError(f"{command[0]} did not end in {_SECONDS} s") from None
+        if code != expect:
+            raise ReconcilerError(f"{command[0]} ended with status {code}")
 
     def _make_repo(self) -> None:
         shutil.copytree(_example_folder(), self._repo, copy_function=shutil.copyfile)

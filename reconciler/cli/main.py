@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from reconciler.cli import exit_codes
+from reconciler.cli.options import accept_common_flags
 
 # Each module under reconciler.cli with its commands, in the order that --help shows.
 _MODULES = {
@@ -40,6 +41,7 @@ class _Commands(click.Group):
             return None
         module = importlib.import_module(f"reconciler.cli.{_COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, cmd_name)
+        accept_common_flags(command)
         return command
 
 

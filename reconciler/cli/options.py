@@ -66,8 +66,17 @@ class _Pair(click.ParamType[tuple[str, str]]):
         return (key, text) if key and equals else self.fail("must be KEY=VALUE", param, ctx)
 
 
+class _Path(click.Path):
+    """A script's unset variable must not come to mean the current folder."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("is empty. Give a value, or leave it out.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 DURATION = _Duration()
-_FILE = click.Path(dir_okay=False, resolve_path=False, path_type=Path)
+_FILE = _Path(dir_okay=False, path_type=Path)
 
 
 def combined(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
@@ -92,7 +101,7 @@ inventory_option = click.option(
 verbose_option = click.option("-v", "--verbose", count=True, help="Say more.")
 state_dir_option = click.option(
     "--state-dir",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=_Path(file_okay=False, path_type=Path),
     envvar="RECONCILER_STATE_DIR",
     help="For caches.  [default: the user's cache folder]",
 )
@@ -108,6 +117,12 @@ cluster_options = combined(
     ),
 )
 
+template_options = combined(
+    click.option("--var", type=_Pair(), multiple=True, help="A Jinja variable."),
+    click.option("-p", "--param", type=_Pair(), multiple=True, help="A Template parameter."),
+    click.option("--vault-password-file", type=_FILE, help="For Ansible Vault files."),
+)
+
 source_options = combined(
     click.argument("source", required=False),
     config_option,
@@ -115,9 +130,7 @@ source_options = combined(
     click.option("--path", multiple=True, help="A folder or file in the repo; may be repeated."),
     click.option("--app", multiple=True, help="The app's name; with a config, only this app."),
     namespace_option,
-    click.option("--var", type=_Pair(), multiple=True, help="A Jinja variable."),
-    click.option("-p", "--param", type=_Pair(), multiple=True, help="A Template parameter."),
-    click.option("--vault-password-file", type=_FILE, help="For Ansible Vault files."),
+    template_options,
     click.option(
         "--expand",
         metavar="flux,argocd",
@@ -157,12 +170,19 @@ def app_argument(*, required: bool) -> Callable[[Callable[..., int]], Callable[.
         @click.option("--app", "by_flag", metavar="APP", help="The same as APP.")
         @functools.wraps(command)
         def with_app(app: str | None, by_flag: str | None, **rest: Any) -> int:
+            if (
+                by_flag and app and rest.get("revision", "") is None
+            ):  # `rollback --app APP REVISION`
+                app, rest["revision"] = None, app
             given = [name for name in (app, by_flag) if name is not None]
             if len(given) > 1 or "" in given or (required and not given):
                 raise click.UsageError("Name one app, either as APP or with --app.")
             return command(app=app or by_flag, **rest)
 
-        return with_app
+        if required:
+            return with_app
+        narrowing = click.option("-n", "--namespace", help="Without APP, this namespace's apps.")
+        return narrowing(with_app)
 
     return decorate
 
@@ -170,3 +190,36 @@ def app_argument(*, required: bool) -> Callable[[Callable[..., int]], Callable[.
 def output_option(*formats: str) -> Callable[[_Command], _Command]:
     choice = click.Choice(formats, case_sensitive=False)
     return click.option("-o", "--output", type=choice, default=formats[0], show_default=True)
+
+
+@click.command()
+@pass_options
+@click.option("--interval")
+@click.option("--listen")
+def _common() -> None:
+    """Never run: its options are those that a script may give to every command alike."""
+
+
+# A command that changes the cluster must not pass over a flag that seems to narrow what it does.
+_WOULD_MISLEAD = {
+    **dict.fromkeys(("approve", "pause", "resume", "rollback"), ("ref", "path")),
+    **dict.fromkeys(("remove", "forget"), ("ref", "path")),
+    **dict.fromkeys(("get", "delete", "stop"), ("ref", "path", "app")),
+}
+# These take only -v. With --kubeconfig, `demo` would seem to use that cluster.
+_SETTING_UP = ("demo", "init", "sandbox", "up", "down", "schema", "completion")
+
+
+def accept_common_flags(command: click.Command) -> None:
+    """Those that it has no use for are taken without effect, and left out of its help."""
+    own = {flag for param in command.params for flag in param.opts}
+    refused = _WOULD_MISLEAD.get(command.name or "", ())
+    for option in _common.params:
+        fits = option.name == "verbose" or command.name not in _SETTING_UP
+        wanted = fits and option.name not in refused and own.isdisjoint(option.opts)
+        if wanted and isinstance(option, click.Option):
+            names = [*option.opts, f"unused_{option.name}"]
+            bare = option.is_flag or option.count
+            command.params.append(click.Option(names, count=bare, hidden=True, expose_value=False))
+    for below in command.commands.values() if isinstance(command, click.Group) else ():
+        accept_common_flags(below)

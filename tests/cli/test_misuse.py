@@ -59,6 +59,12 @@ def test_an_unset_variable_is_not_taken_for_the_default(tmp_path, flag):
     assert f"{flag or 'SOURCE'}: is empty" in ran.stderr
 
 
+@pytest.mark.parametrize("flag", ["-c", "--kubeconfig", "--state-dir", "--inventory"])
+def test_an_unset_variable_is_not_taken_for_the_current_folder(tmp_path, flag):
+    assert "is empty" in reconciler("sync", ".", flag, "", cwd=tmp_path, expect=2).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_an_inventory_that_ansible_would_not_read_stops_a_sync_before_it_writes(app, tmp_path):
     app.commit(config_map("conf"))
     ran = app.sync("--inventory", tmp_path / "hosts.ini", expect=2)

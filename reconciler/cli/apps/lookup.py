@@ -1,7 +1,7 @@
 """Finds the apps that a command names, by their records in each cluster."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reconciler.cli import exit_codes
@@ -29,12 +29,15 @@ def operate(
 
     A cluster that cannot be reached fails the command, after the others have been served.
     """
-    setup = configure(Flags(**flags), need_apps=False)
+    given = Flags(**flags)
+    setup = configure(replace(given, namespace=None), need_apps=False)
     clusters = chosen_clusters(setup.config)
 
     async def run(fleet: Fleet) -> int:
         found, problems = await standings(fleet, clusters, configured=setup.file is not None)
         named = [standing for standing in found if app in (None, standing.store.app)]
+        if app is None and given.namespace is not None:
+            named = [one for one in named if _namespace(fleet, one) == given.namespace]
         if problems and not named:
             raise ReconcilerError.of(*problems)
         if app and not named:
@@ -46,6 +49,13 @@ def operate(
         return exit_codes.FAILED if problems else code or exit_codes.OK
 
     return with_fleet(setup, run)
+
+
+def _namespace(fleet: Fleet, standing: Standing) -> str | None:
+    if record := standing.store.record:
+        return record.source.namespace
+    app = fleet.config.apps.get(standing.store.app)
+    return app.namespace if app else None
 
 
 def title(standing: Standing) -> str:

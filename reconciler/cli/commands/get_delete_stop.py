@@ -25,6 +25,7 @@ _choosing = options.combined(
     click.option("-n", "--namespace", help="[default: the kubeconfig's]"),
     click.option("--timeout", type=options.DURATION, help="For --wait.  [default: 120s]"),
     options.output_option("text", "json", "yaml"),
+    options.template_options,
     options.operating_options,
 )
 _dry_run_option = click.option(

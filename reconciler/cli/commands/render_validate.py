@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from reconciler.cli import exit_codes
-from reconciler.cli.options import Flags, output_option, source_options, verbose_option
+from reconciler.cli.options import Flags, output_option, source_options
 
 _cluster_option = click.option("--cluster", help="Use the variables of this configured cluster.")
 
@@ -15,8 +15,7 @@ _cluster_option = click.option("--cluster", help="Use the variables of this conf
 @_cluster_option
 @output_option("yaml", "json")
 @click.option("--show-secrets", is_flag=True, help="Print secret values, in place of (hidden).")
-@verbose_option
-def render(output: str, show_secrets: bool, verbose: int, **flags: Any) -> None:
+def render(output: str, show_secrets: bool, **flags: Any) -> None:
     """Print the objects that SOURCE holds, as a List."""
     from reconciler.cli.configure import configure
     from reconciler.cli.output import say_data
@@ -38,8 +37,7 @@ def render(output: str, show_secrets: bool, verbose: int, **flags: Any) -> None:
 @click.option("--kube-version", help="Such as 1.34.  [default: the newest known]")
 @click.option("--no-strict", is_flag=True, help="Do not fail on unknown fields.")
 @output_option("text", "json")
-@verbose_option
-def validate(kube_version: str | None, output: str, verbose: int, **flags: Any) -> int:
+def validate(kube_version: str | None, output: str, **flags: Any) -> int:
     """Check the objects against Kubernetes' schemas and the repo's CRDs."""
     from reconciler.cli.configure import configure
     from reconciler.cli.output import say, say_json

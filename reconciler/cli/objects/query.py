@@ -40,7 +40,14 @@ class Query:
         return unnamed and not (self.labels or self.fields or self.everything)
 
     def manifests(self, namespace: str) -> list[Manifest]:
-        return [found for file in self.files for found in _read(file, self.recursive, namespace)]
+        flags = Flags(
+            namespace=namespace,
+            var=self.flags.var,
+            param=self.flags.param,
+            vault_password_file=self.flags.vault_password_file,
+            state_dir=self.flags.state_dir,
+        )
+        return [found for file in self.files for found in _read(file, self.recursive, flags)]
 
 
 def query_of(given: dict[str, Any]) -> Query:
@@ -108,13 +115,13 @@ def _files(text: str) -> list[str]:
     return files
 
 
-def _read(file: str, recursive: bool, namespace: str) -> list[Manifest]:
+def _read(file: str, recursive: bool, flags: Flags) -> list[Manifest]:
     """Rendered as a sync would, so that templates and hashed names give the same objects."""
     from reconciler.cli.renders import offline_renders
 
     if file == "-" or Path(file).is_fifo():
         return read_objects(file)
-    setup = configure(Flags(source=file, namespace=namespace))
+    setup = configure(replace(flags, source=file))
     apps = {AD_HOC: replace(setup.config.apps[AD_HOC], recursive=recursive)}
     renders = offline_renders(replace(setup, config=replace(setup.config, apps=apps)))
     found = [manifest for _, _, rendered in renders for manifest in rendered.manifests]

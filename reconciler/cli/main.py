@@ -11,6 +11,7 @@ import click
 
 from reconciler.cli import exit_codes
 from reconciler.cli.options import accept_common_flags
+from reconciler.cli.start_up import prepare_short_run
 
 # Each module under reconciler.cli with its commands, in the order that --help shows.
 _MODULES = {
@@ -18,7 +19,7 @@ _MODULES = {
     "commands.init": ("init",),
     "doctor": ("doctor",),
     "commands.plan_sync": ("plan", "sync"),
-    "run": ("run",),
+    "commands.run": ("run",),
     "commands.render_validate": ("render", "validate"),
     "commands.inventory": ("inventory",),
     "commands.health": ("health",),
@@ -95,6 +96,7 @@ def run_command(command: click.Command, args: list[str] | None = None) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    prepare_short_run()
     code = run_command(cli)
     try:
         sys.stdout.flush()

@@ -11,7 +11,7 @@ from reconciler.cli.options import Flags
 from reconciler.cli.output import complain, say, say_json
 from reconciler.cli.session import with_fleet
 from reconciler.model.errors import ReconcilerError
-from reconciler.model.results import Outcome, Result
+from reconciler.model.results import Result
 from reconciler.report.as_json import results_json
 from reconciler.report.text import results_text
 from reconciler.settings.placement import chosen_slots
@@ -36,7 +36,7 @@ def one_shot(flags: Flags, *, dry_run: bool, full: bool, output: str, verbose: i
             raise
         finally:  # What was done to the cluster is told whatever becomes of the inventory.
             _print(results, output, verbose)
-        return exit_code(results)
+        return exit_codes.of(results)
 
     return with_fleet(setup, work, prefetch=True)
 
@@ -48,7 +48,7 @@ def plan_against(flags: Flags, ref: str, *, output: str, verbose: int) -> int:
         setup = configure(flags, dry_run=True)
         results = results_against(setup.config, ref, setup.state_dir)
     _print(results, output, verbose)
-    return exit_code(results)
+    return exit_codes.of(results)
 
 
 @contextlib.contextmanager
@@ -93,13 +93,3 @@ def _print(results: list[Result], output: str, verbose: int) -> None:
         say(results_markdown(results))
     else:
         say(results_text(results, verbose=verbose > 0) or "The config has no apps.")
-
-
-def exit_code(results: list[Result]) -> int:
-    outcomes = {result.outcome for result in results}
-    if Outcome.FAILED in outcomes:
-        return exit_codes.FAILED
-    if Outcome.HELD in outcomes:
-        return exit_codes.HELD
-    changes = any(result.dry_run and (result.changes or result.unrepaired) for result in results)
-    return exit_codes.CHANGES if changes else exit_codes.OK

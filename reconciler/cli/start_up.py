@@ -3,6 +3,8 @@
 import gc
 import sys
 
+_USUAL_TURN = sys.getswitchinterval()
+
 
 def prepare_short_run() -> None:
     """Before the imports. A pass makes next to no cycles; looking for them is a fifth of it."""
@@ -15,3 +17,4 @@ def prepare_long_run() -> None:
     """After the imports: what they made lives for ever, and need not be searched for cycles."""
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
+    sys.setswitchinterval(_USUAL_TURN)

@@ -172,7 +172,10 @@ class Concealer:
         shown = []
         for change in changes:
             patterns = list(_patterns(key, self._paths.get(key, ())))
+            path = []
             for step in change.path:
+                # In a wholly secret mapping, a key that goes may be a secret we no longer know.
+                path.append(HIDDEN if () in patterns and change.how is Edited.REMOVED else step)
                 patterns = _below(patterns, step)
             before, after = (
                 _scrubbed(_masked(value, patterns), values)
@@ -180,7 +183,7 @@ class Concealer:
             )
             shown.append(
                 FieldChange(
-                    tuple(_scrubbed(list(change.path), [*self._rendered])),
+                    tuple(_scrubbed(path, [*self._rendered])),
                     change.how,
                     None if change.how is Edited.ADDED else HIDDEN if past_unknown else before,
                     None if change.how is Edited.REMOVED else after,

@@ -70,6 +70,17 @@ def test_a_decrypted_value_is_hidden_as_a_key_too():
     ]
 
 
+def test_a_key_made_from_a_secret_stays_hidden_after_a_rotation():
+    concealer = Concealer(["second-password"])
+    concealer.learn(OTHER, {}, [("data",)])
+    before, after = ({"data": {f"{word}-password": "x"}} for word in ("first", "second"))
+
+    assert shown(concealer, before, after) == [
+        (("data", HIDDEN), HIDDEN, None),
+        (("data", HIDDEN), None, HIDDEN),
+    ]
+
+
 def test_with_no_record_no_old_value_is_shown():
     assert shown(Concealer(), {"a": "1"}, {"a": "2"}, past_unknown=True) == [(("a",), HIDDEN, "2")]
 

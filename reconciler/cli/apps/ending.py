@@ -1,7 +1,7 @@
 """The work behind `remove` and `forget`: show, ask, and act."""
 
+from reconciler.cli import exit_codes
 from reconciler.cli.apps.lookup import Found, title
-from reconciler.cli.one_shot import exit_code
 from reconciler.cli.output import confirm, say
 from reconciler.engine import retire
 from reconciler.engine.standing import Standing
@@ -22,7 +22,7 @@ async def remove(found: Found, *, dry_run: bool, yes: bool) -> int:
             result = await retire.remove(found.fleet, standing, shown.__contains__, dry_run=False)
             say(results_text([result]))
         results.append(result)
-    return exit_code(results)
+    return exit_codes.of(results)
 
 
 async def forget(found: Found, *, yes: bool) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from reconciler.cli.options import Flags, output_option, pass_options
-from reconciler.cli.start_up import prepare_short_run
 
 _full_option = click.option(
     "--full", is_flag=True, help="Dry-run every object, also those that look untouched."
@@ -23,7 +22,6 @@ def plan(full: bool, against: str | None, output: str, verbose: int, **flags: An
     SOURCE is a Git URL or a folder. Without it, the apps come from the config file. With both,
     the configured apps of that checkout's repo are planned from the checkout.
     """
-    prepare_short_run()
     from reconciler.cli.one_shot import one_shot, plan_against
 
     if against is not None:
@@ -41,7 +39,6 @@ def sync(dry_run: bool, full: bool, output: str, verbose: int, **flags: Any) -> 
 
     SOURCE is a Git URL or a folder. Without it, the apps come from the config file.
     """
-    prepare_short_run()
     from reconciler.cli.one_shot import one_shot
 
     return one_shot(Flags(**flags), dry_run=dry_run, full=full, output=output, verbose=verbose)

@@ -1,15 +1,13 @@
 """Goes the way of a pass as far as it can without writing. One failure hides no unrelated one."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from reconciler.doctor import rights
+from reconciler.doctor.files import read_family
 from reconciler.doctor.findings import Finding
 from reconciler.doctor.rights import Reviewer, Right
-from reconciler.engine.cluster_view import View
 from reconciler.engine.fleet import Fleet
 from reconciler.engine.instance import Instance
-from reconciler.engine.naming import named
 from reconciler.inventory.items import SERVICES
 from reconciler.kube.connection import Connection
 from reconciler.kube.discovery import EVENTS, PODS
@@ -24,7 +22,6 @@ from reconciler.render.selection import parse_selection
 from reconciler.report.secrets import Concealer
 from reconciler.settings.placement import Slot, chosen_clusters, record_namespace
 from reconciler.settings.schema import App
-from reconciler.source.sources import is_live_folder
 
 
 async def examine(fleet: Fleet) -> list[Finding]:
@@ -40,20 +37,22 @@ class _Examination:
         self._fleet, self._cluster = fleet, cluster
         self._slots = [slot for slot in fleet.slots if slot.cluster == cluster]
         self._in = f" in {cluster}" if cluster else ""
-        self._connection: Connection | None = None
         self._reviewers: dict[str, Reviewer] = {}
-        self._renders: dict[Slot, Rendered] = {}
 
     async def run(self) -> list[Finding]:
         findings = await self._of_cluster()
-        of_apps = await each(self._slots, self._of_files)
+        connected = not findings[0].errors
+        families = await each(
+            self._slots, lambda slot: read_family(self._fleet, slot, connected=connected)
+        )
         # An app may use kinds that another one brings.
-        manifests = (m for rendered in self._renders.values() for m in rendered.manifests)
-        crds = [manifest for manifest in manifests if manifest.body["kind"] == CRD[1]]
-        for slot, found in zip(self._slots, of_apps, strict=True):
-            findings += found
-            if self._connection and slot in self._renders:
-                findings.append(await self._of_objects(slot, crds))
+        renders = [app.rendered for family in families for app in family if app.rendered]
+        crds = [m for rendered in renders for m in rendered.manifests if m.body["kind"] == CRD[1]]
+        for slot, family in zip(self._slots, families, strict=True):
+            for read in family:
+                findings += read.findings
+                if connected and read.rendered:
+                    findings.append(await self._of_objects(read.app, slot, read.rendered, crds))
         return findings
 
     async def _of_cluster(self) -> list[Finding]:
@@ -67,7 +66,6 @@ class _Examination:
             own = await self._of_own_rights(connection)
         except ReconcilerError as error:
             return [Finding(subject, errors=error.problems)]
-        self._connection = connection
         host = connection.client.login.credentials.host
         return [Finding(subject, f"{host} is {version}, and knows us as {user}"), *own]
 
@@ -94,34 +92,14 @@ class _Examination:
             findings.append(Finding(f"inventory{self._in}", summary, (), await missing(needed)))
         return findings
 
-    async def _app(self, slot: Slot) -> App:
-        if self._connection:
-            return (await self._fleet.instance(slot)).app
-        app = self._fleet.config.apps[slot.app]
-        return named(replace(app, namespace=app.namespace or "default"))
-
-    async def _of_files(self, slot: Slot) -> list[Finding]:
-        app, repos = await self._app(slot), self._fleet.repos
-        subject = f"{app.name}: source"
-        try:
-            revision = await repos.head(app)
-        except ReconcilerError as error:
-            return [Finding(subject, errors=error.problems)]
-        at = "is read as a folder" if is_live_folder(app) else f"is at {revision.id[:8]}"
-        findings = [Finding(subject, f"{app.repo} {at}")] if app.repo else []
-        subject = f"{app.name}{self._in}: render"
-        view = View(self._connection, _nothing_generated) if self._connection else None
-        try:
-            cluster = self._fleet.config.clusters[slot.cluster]
-            rendered = self._renders[slot] = await repos.render(app, revision, cluster, view)
-        except ReconcilerError as error:
-            return [*findings, Finding(subject, errors=error.problems)]
-        warnings = tuple(map(Concealer(rendered.secrets).problem, rendered.warnings))
-        count = len(rendered.manifests)
-        return [*findings, Finding(subject, f"{count} object{'s' * (count != 1)}", (), warnings)]
-
-    async def _of_objects(self, slot: Slot, crds: list[Manifest]) -> Finding:
-        instance, rendered = await self._fleet.instance(slot), self._renders[slot]
+    async def _of_objects(
+        self, app: App, slot: Slot, rendered: Rendered, crds: list[Manifest]
+    ) -> Finding:
+        instance = await self._fleet.instance(slot)
+        if app.lineage:
+            instance = Instance(
+                app, instance.plain_connection, instance.store.namespace, instance.repos
+            )
         reviewer = self._reviewers[""]
         warnings: tuple[Problem, ...] = ()
         try:
@@ -148,11 +126,6 @@ class _Examination:
             connection = instance.connection
             self._reviewers[key] = Reviewer(connection.client, await _user_of(connection))
         return self._reviewers[key]
-
-
-async def _nothing_generated() -> Mapping[str, str]:
-    """New values serve as well as the stored ones, and need no right to the record."""
-    return {}
 
 
 async def _user_of(connection: Connection) -> str:

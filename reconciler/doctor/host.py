@@ -59,6 +59,8 @@ def _missing_secrets(config: Config) -> Iterator[Problem]:
     places = [("notifications.url", n.url_file, n.url_env) for n in config.notifications]
     if config.webhook:
         places.append(("webhook.secret", config.webhook.secret_file, config.webhook.secret_env))
+    if config.page:
+        places.append(("page.token", config.page.token_file, config.page.token_env))
     for key, file, variable in places:
         if file and not (os.access(file, os.R_OK) and file.is_file()):
             yield Problem(f"{key}_file: cannot read {file}", remedy="Check its path and owner.")

@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from tests.expand import definitions as d
 from tests.support import charts
 from tests.support.cli import reconciler
 from tests.support.objects import config_map, deployment, manifest
@@ -102,6 +103,7 @@ def test_each_fault_is_reported_beside_the_others(app, tmp_path):
     top = {
         "inventory": {"path": "file/inventory.yaml"},
         "webhook": {"secret_file": "absent"},
+        "page": {"token_file": "absent"},
         "apps": {
             "chart": {"repo": app.repo.url},
             "typo": {"repo": app.repo.url, "ref": "mian", "git": {"gpg_keys_file": "keys"}},
@@ -118,6 +120,7 @@ def test_each_fault_is_reported_beside_the_others(app, tmp_path):
     ]
     for words in ("gpg is needed", "inventory.path", "secret_file", "helm is needed", "'main'?"):
         assert words in ran.stdout
+    assert "page.token_file: cannot read" in ran.stdout
 
 
 def test_refused_credentials_and_unknown_kinds(app, sandbox):
@@ -127,6 +130,37 @@ def test_refused_credentials_and_unknown_kinds(app, sandbox):
     ran = reconciler("doctor", "-c", configured(app, "", {"clusters": {"c": cluster}}), expect=2)
     assert failed(ran) == ["cluster c"]
     assert "credentials" in ran.stdout and "hunter2" not in ran.output
+
+
+def test_child_apps_are_examined_too(app, audit, render_tools, tmp_path):
+    family, url, home = d.Family(app), app.repo.url, app.namespace
+    root = [
+        d.application("fine", url, home, "plain"),
+        d.application("typo", url, home, "plain", source={"targetRevision": "mian"}),
+        d.kustomization("tenant", "plain", serviceAccountName="bot"),
+        d.kustomization("asleep", "nowhere", suspend=True),
+        d.helm_release("chart"),
+    ]
+    chart = charts.chart(folder="chart/", a=charts.config_map("b"))
+    family.commit({"root/a.yaml": root, "plain/a.yaml": [config_map("a")], **chart})
+
+    def examined(kubeconfig, **options):
+        config = configured(app, kubeconfig, path="root", expand=["flux", "argocd"])
+        ran = reconciler("doctor", "-c", config, expect=2, **options)
+        return ran.stdout, {re.sub("-[^:]*", "", subject) for subject in failed(ran)}
+
+    audit.mark()
+    text, failures = examined(app.kubeconfig)
+    assert failures == {"typo: source", "tenant: rights"}
+    assert f"system:serviceaccount:{home}:bot may not" in text and "is suspended" in text
+    assert all(write.resource.startswith("selfsubject") for write in audit.writes())
+
+    (tmp_path / "bin").mkdir()
+    for program in ("git", "env", "kustomize"):
+        (tmp_path / "bin" / program).symlink_to(shutil.which(program))
+    text, failures = examined(tmp_path / "no-kubeconfig", env={"PATH": tmp_path / "bin"})
+    assert failures == {"cluster default", "typo: source", "chart: render"}
+    assert "helm is needed" in text
 
 
 def test_a_bad_config(tmp_path):

@@ -83,7 +83,7 @@ class Families:
             instance.expire()
             self.doubt(slot)
 
-    async def former(self, slot: Slot) -> Instance | None:
+    def former(self, slot: Slot) -> Instance | None:
         """The child under the last definition that landed, if it has another one now."""
         instance, family = self._fleet.instances.get(slot), self._family_of(slot)
         if not (instance and family and instance.app.lineage and instance.app.lineage.recipe):

@@ -51,7 +51,7 @@ def test_where_the_apps_come_from(reader, text, config, prod):
 def test_a_first_config(reader, text):
     reader.publish({"deploy/web.yaml": WEB})
 
-    assert "create Deployment shop/web" in reader.type(text, [0, 0, 1])
+    assert "created Deployment shop/web" in reader.type(text, [0, 0, 1, 0])
 
 
 @runs(text="install.md: kubectl apply -k")

@@ -7,7 +7,7 @@ from reconciler.cli.options import Flags
 from reconciler.cli.output import complain
 from reconciler.cli.session import with_fleet
 from reconciler.engine.fleet import Fleet
-from reconciler.engine.stocktaking import refresh_cluster
+from reconciler.engine.inventory import refresh_cluster
 from reconciler.formats.yaml_reader import gc_paused
 from reconciler.inventory.keeper import Keeper
 from reconciler.model.errors import ReconcilerError

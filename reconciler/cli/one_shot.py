@@ -77,9 +77,9 @@ async def _passes(fleet: "Fleet", *, dry_run: bool, full: bool, verbose: bool) -
 
 
 async def _write_inventory(fleet: "Fleet") -> None:
-    from reconciler.engine.stocktaking import take_stock
+    from reconciler.engine.inventory import take_inventory
 
-    keeper, warnings = await take_stock(fleet)
+    keeper, warnings = await take_inventory(fleet)
     complain("warning", warnings)
     await keeper.write()
 

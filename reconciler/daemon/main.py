@@ -8,13 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reconciler.daemon.crew import Crew, Observer
-from reconciler.daemon.events import Events
 from reconciler.daemon.logs import log
-from reconciler.daemon.notifications import Notifications, service_for
+from reconciler.daemon.notify.announcements import Announcer
+from reconciler.daemon.notify.events import Events
+from reconciler.daemon.notify.notifications import Notifications, service_for
+from reconciler.daemon.observer import Observer
 from reconciler.daemon.probes import why_not_alive
+from reconciler.daemon.supervisor import Supervisor
 from reconciler.daemon.systemd import Systemd
-from reconciler.daemon.tidings import Herald
 from reconciler.daemon.triggers import on_change, on_rewrite
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.tasks import cancel
@@ -43,9 +44,9 @@ class Daemon:
         # Why the file on disk is not the config in force; empty when it is.
         self.config_problems: tuple[Problem, ...] = ()
         self._events, self._notifications = Events(), Notifications()
-        self._herald = Herald(self._events.hear, self._notifications.hear)
-        self.observers: list[Observer] = [self._herald]
-        self.crew = Crew(config, state_dir, self.observers, dry_run=dry_run)
+        self._announcer = Announcer(self._events.hear, self._notifications.hear)
+        self.observers: list[Observer] = [self._announcer]
+        self.supervisor = Supervisor(config, state_dir, self.observers, dry_run=dry_run)
         self.stopping = False
         self._systemd = Systemd()
         self._server: Server | None = None
@@ -66,16 +67,16 @@ class Daemon:
             loop.add_signal_handler(number, self._requests.put_nowait, request)
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(self._close_server)
-            await self._open_doors(self.config)
+            await self._open_endpoints(self.config)
             if self._config_file:
                 stack.enter_context(self._watching(self._config_file))
                 looking = on_rewrite(self._config_file, self._ask_for_reload)
                 stack.push_async_callback(cancel, asyncio.create_task(looking))
-            self._start_crew()
-            stack.push_async_callback(self._stop_crew)
-            log.info("started", apps=len(self.config.apps), dry_run=self.crew.dry_run)
+            self._start_supervisor()
+            stack.push_async_callback(self._stop_supervisor)
+            log.info("started", apps=len(self.config.apps), dry_run=self.supervisor.dry_run)
             informing = self._systemd.keep_informed(
-                self._summary, lambda: not why_not_alive(self.crew)
+                self._summary, lambda: not why_not_alive(self.supervisor)
             )
             stack.push_async_callback(cancel, asyncio.create_task(informing))
             self._systemd.ready()
@@ -83,19 +84,19 @@ class Daemon:
                 self._systemd.reloading()
                 await self._reload()
                 if request == "rerun":
-                    self.crew.rerun()
+                    self.supervisor.rerun()
                 self._systemd.ready()
             self.stopping = True
             self._systemd.stopping()
             log.info("stopping")
 
     def _summary(self) -> str:
-        workers = [worker for worker in self.crew.workers.values() if worker.is_ours]
+        workers = [worker for worker in self.supervisor.workers.values() if worker.is_ours]
         states = Counter(w.result.outcome.value if w.result else "starting" for w in workers)
         apps = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
         return f"Apps: {apps or 'none'}" + ("; the config is bad" if self.config_problems else "")
 
-    async def _open_doors(self, config: Config) -> None:
+    async def _open_endpoints(self, config: Config) -> None:
         """The part of a config that can fail on this machine, so it goes first."""
         if webhook := config.webhook:
             read_secret("webhook.secret", webhook.secret_file, webhook.secret_env)
@@ -125,18 +126,18 @@ class Daemon:
     def _ask_for_reload(self) -> None:
         self._requests.put_nowait("reload")
 
-    def _start_crew(self) -> None:
-        self._running = asyncio.create_task(self.crew.run())
-        self._running.add_done_callback(self._crew_ended)
+    def _start_supervisor(self) -> None:
+        self._running = asyncio.create_task(self.supervisor.run())
+        self._running.add_done_callback(self._supervisor_ended)
 
-    def _crew_ended(self, task: asyncio.Task[None]) -> None:
+    def _supervisor_ended(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled():
             self._requests.put_nowait("stop")
 
-    async def _stop_crew(self) -> None:
-        """A crew never ends by itself, so if it has, its exception ends the daemon."""
+    async def _stop_supervisor(self) -> None:
+        """A supervisor never ends by itself, so if it has, its exception ends the daemon."""
         if self._running:
-            await self.crew.wind_down(_GRACE)
+            await self.supervisor.wind_down(_GRACE)
             await asyncio.gather(
                 *(outbox.flush() for outbox in self._events.outboxes.values()),
                 *(outbox.flush() for outbox in self._notifications.outboxes.values()),
@@ -160,14 +161,16 @@ class Daemon:
 
     async def _take(self, config: Config) -> None:
         chosen_slots(config)  # Raises for an app with no cluster, before anything has changed.
-        if self.crew.can_take(config):
-            await self._open_doors(config)
-            self.crew.take(config)
+        if self.supervisor.can_take(config):
+            await self._open_endpoints(config)
+            self.supervisor.take(config)
         else:
-            crew = Crew(config, self._state_dir, self.observers, dry_run=self.crew.dry_run)
-            await self._open_doors(config)
-            await self._stop_crew()
-            self.crew = crew
-            self._start_crew()
-        self._herald.keep_only(set(self.crew.fleet.slots))
+            supervisor = Supervisor(
+                config, self._state_dir, self.observers, dry_run=self.supervisor.dry_run
+            )
+            await self._open_endpoints(config)
+            await self._stop_supervisor()
+            self.supervisor = supervisor
+            self._start_supervisor()
+        self._announcer.keep_only(set(self.supervisor.fleet.slots))
         self.config = config

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from reconciler.daemon.crew import Observer
+from reconciler.daemon.observer import Observer
 from reconciler.daemon.worker import Worker
 from reconciler.model.health import Health
 from reconciler.model.results import Result
@@ -105,7 +105,7 @@ class Metrics(Observer):
         # Each app is told of by the one replica that works on it.
         rows = [
             _Row(worker, worker.result or Result(worker.name), self._totals.get(worker, _Totals()))
-            for worker in self._daemon.crew.workers.values()
+            for worker in self._daemon.supervisor.workers.values()
             if worker.is_ours
         ]
         for kind, table in ((GaugeMetricFamily, _GAUGES), (CounterMetricFamily, _COUNTERS)):
@@ -126,9 +126,9 @@ class Metrics(Observer):
         connected = GaugeMetricFamily(
             "reconciler_cluster_connected", "1 while the cluster answers.", labels=["cluster"]
         )
-        for site in daemon.crew.sites:
-            if site.workers:
-                connected.add_metric([_cluster(site.cluster)], site.connected)
+        for cluster_loop in daemon.supervisor.cluster_loops:
+            if cluster_loop.workers:
+                connected.add_metric([_cluster(cluster_loop.cluster)], cluster_loop.connected)
         yield connected
         webhooks = CounterMetricFamily("reconciler_webhooks", "Deliveries.", labels=["code"])
         for status, count in sorted(self._deliveries.items()):

@@ -98,7 +98,7 @@ class Replicas:
         async with self._lease.held(DURATION):
             await self._mirror.start()
             try:
-                await self.bury_the_dead()
+                await self.drop_dead_peers()
                 yield
             finally:
                 await self._mirror.stop()
@@ -120,7 +120,7 @@ class Replicas:
             self.members = frozenset(members)
             self._regrouped()
 
-    async def bury_the_dead(self) -> None:
+    async def drop_dead_peers(self) -> None:
         """Call this every second. The delete succeeds only if the Lease has stood still."""
         now = time.monotonic()
         self._dead = {process: at for process, at in self._dead.items() if now - at < 4 * DURATION}

@@ -72,10 +72,12 @@ class Server:
             log.info("listening", host=host, port=port)
 
     async def _healthz(self, _: web.Request) -> web.Response:
-        return _verdict(why_not_alive(self._daemon.crew))
+        return _verdict(why_not_alive(self._daemon.supervisor))
 
     async def _readyz(self, _: web.Request) -> web.Response:
-        return _verdict(["stopping"] if self._daemon.stopping else why_not_ready(self._daemon.crew))
+        return _verdict(
+            ["stopping"] if self._daemon.stopping else why_not_ready(self._daemon.supervisor)
+        )
 
     async def _scrape(self, _: web.Request) -> web.Response:
         return web.Response(

@@ -98,14 +98,14 @@ class Webhooks:
         self._accepted.append(now)
 
     def _poll(self, named: set[str]) -> None:
-        crew = self._daemon.crew
-        known = {app.repo for app in crew.fleet.config.apps.values()}
+        supervisor = self._daemon.supervisor
+        known = {app.repo for app in supervisor.fleet.config.apps.values()}
         matching = {repo for repo in known if is_url(repo) and locate(repo).repo.lower() in named}
         log.info("webhook", repos=len(matching or known))
-        crew.poll(lambda app: app.repo in (matching or known))
-        for site in crew.sites:
-            if site.replicas:
-                site.replicas.pass_on_poke()
+        supervisor.poll(lambda app: app.repo in (matching or known))
+        for cluster_loop in supervisor.cluster_loops:
+            if cluster_loop.replicas:
+                cluster_loop.replicas.pass_on_poke()
 
 
 def _too_many() -> web.HTTPException:

@@ -9,10 +9,10 @@ from enum import Enum, auto
 from functools import partial
 
 from reconciler.apply.ledger import Progress
-from reconciler.daemon.follower import Follower
+from reconciler.daemon.heartbeat import Heartbeat
 from reconciler.daemon.logs import log
-from reconciler.daemon.pulse import Pulse
-from reconciler.daemon.shift import Shift
+from reconciler.daemon.record_follower import RecordFollower
+from reconciler.daemon.session import Session
 from reconciler.daemon.suspects import Suspects
 from reconciler.daemon.timetable import Timetable
 from reconciler.engine.endings import has_landed, is_settled
@@ -51,7 +51,7 @@ class Worker:
         self.busy = False
         # The dependency that the newest revision is waiting for.
         self.blocked_by: Slot | None = None
-        self.shift: Shift | None = None
+        self.session: Session | None = None
         self._blocker = blocker
         self._report = report
         self._reasons: set[Why] = set()
@@ -60,14 +60,14 @@ class Worker:
         self._interrupt = asyncio.Event()
         self._in_wait = self._retired = self._stirred = False
         self._was_ours = True
-        self._follower = Follower()
+        self._follower = RecordFollower()
         self._suspects = Suspects()
         self._timetable = Timetable()
-        self._pulse = Pulse(Progress())
+        self._heartbeat = Heartbeat(Progress())
 
     @property
     def instance(self) -> Instance | None:
-        return self.shift.fleet.instances.get(self.slot) if self.shift else None
+        return self.session.fleet.instances.get(self.slot) if self.session else None
 
     @property
     def name(self) -> str:
@@ -82,7 +82,7 @@ class Worker:
     @property
     def is_ours(self) -> bool:
         """False while another replica works on the app."""
-        return self.shift is None or self.shift.owns(self.slot)
+        return self.session is None or self.session.owns(self.slot)
 
     @property
     def fights(self) -> int:
@@ -91,7 +91,7 @@ class Worker:
     @property
     def stuck(self) -> bool:
         instance = self.instance
-        return self.busy and instance is not None and self._pulse.has_stopped(instance)
+        return self.busy and instance is not None and self._heartbeat.has_stopped(instance)
 
     def poke(self, why: Why) -> None:
         self._reasons.add(why)
@@ -106,8 +106,10 @@ class Worker:
 
     def tick(self) -> None:
         """On the schedule. Where the watches have seen nothing, a pass could find nothing."""
-        result, instance, shift = self.result, self.instance, self.shift
-        quiet = result and instance and shift and is_settled(result) and shift.sees_all_of(instance)
+        result, instance, session = self.result, self.instance, self.session
+        quiet = (
+            result and instance and session and is_settled(result) and session.sees_all_of(instance)
+        )
         stirred = self._stirred or self.fights or self._timetable.full_check_due
         if not self.busy and (stirred or not quiet):
             self.poke(Why.RECHECK)
@@ -145,20 +147,20 @@ class Worker:
         cluster = self.result.cluster if self.result else self.slot.cluster
         self._finish(Result(self.name, cluster, revision, errors=error.problems))
 
-    async def serve(self, shift: Shift) -> None:
+    async def serve(self, session: Session) -> None:
         """Runs until it is cancelled."""
-        if self.shift or self.result:
+        if self.session or self.result:
             self._follower.lost_track()
-        self.shift = shift
+        self.session = session
         self._was_ours = self.is_ours
-        instance = await shift.fleet.instance(self.slot)
+        instance = await session.fleet.instance(self.slot)
         instance.expire()
         self.poke(Why.SOURCE)
         try:
             while True:
                 await wait_for(self._wake, self._sleep())
                 self._wake.clear()
-                await self._turn(shift, instance)
+                await self._turn(session, instance)
         finally:
             self.busy = self._in_wait = False
 
@@ -167,7 +169,7 @@ class Worker:
         soonest = min((moment for moment in times if moment is not None), default=None)
         return None if soonest is None else max(soonest - time.monotonic(), 0)
 
-    async def _turn(self, shift: Shift, instance: Instance) -> None:
+    async def _turn(self, session: Session, instance: Instance) -> None:
         if await self._follower.catch_up(instance):
             self._reasons.add(Why.ORDERS)
         self._look_for_drift()
@@ -178,34 +180,34 @@ class Worker:
             self.result = self.blocked_by = None
             self._report(self, None)
         elif self._reasons:
-            await self._pass(shift, instance)
+            await self._pass(session, instance)
 
     def _look_for_drift(self) -> None:
-        instance, shift = self.instance, self.shift
-        if instance and shift and self._suspects.call_for_repair(instance, shift.watches):
+        instance, session = self.instance, self.session
+        if instance and session and self._suspects.call_for_repair(instance, session.watches):
             self.poke(Why.DRIFT)
 
-    async def _pass(self, shift: Shift, instance: Instance) -> None:
+    async def _pass(self, session: Session, instance: Instance) -> None:
         async with contextlib.AsyncExitStack() as stack:
             progress: Progress = OnWaiting(Progress(), self._now_waiting)
             if self._reasons != {Why.DRIFT}:
-                progress = await stack.enter_async_context(shift.gate.admit(progress))
+                progress = await stack.enter_async_context(session.gate.admit(progress))
             reasons, self._reasons = self._reasons, set()
-            if self._retired or not self._may_run(shift, instance, reasons):
+            if self._retired or not self._may_run(session, instance, reasons):
                 self._report(self, self.result)
                 return
             self._running = reasons
             instance.repos.distrust(instance.app, self._follower.doubt_before)
-            result = await self._run(shift, self._mode(shift, instance, progress))
+            result = await self._run(session, self._mode(session, instance, progress))
         self._suspects.fights.note(result.made, time.monotonic())
         self._timetable.plan(result, instance)
         fights = self._suspects.fights.problems()
         self._finish(replace(result, warnings=(*result.warnings, *fights)))
-        await shift.watch_members(instance)
+        await session.watch_members(instance)
 
-    def _may_run(self, shift: Shift, instance: Instance, reasons: set[Why]) -> bool:
+    def _may_run(self, session: Session, instance: Instance, reasons: set[Why]) -> bool:
         """An app that waits for another keeps to the revision it has. A rollback does not wait."""
-        blocker = None if shift.dry_run or instance.memory.orders.pin else self._blocker(self)
+        blocker = None if session.dry_run or instance.memory.orders.pin else self._blocker(self)
         if blocker and blocker != self.blocked_by:
             log.info("waiting for a dependency", app=self.name, dependency=blocker.app)
         self.blocked_by = blocker
@@ -215,28 +217,28 @@ class Worker:
         # At the start every dependency is behind for a moment, so that alone calls for no pass.
         return Why.SOURCE not in reasons or Why.DRIFT in reasons
 
-    def _mode(self, shift: Shift, instance: Instance, progress: Progress) -> Mode:
+    def _mode(self, session: Session, instance: Instance, progress: Progress) -> Mode:
         full = Why.RECHECK in self._running and self._timetable.take_full_check()
         self._interrupt = asyncio.Event()
-        self._pulse = Pulse(progress)
+        self._heartbeat = Heartbeat(progress)
         return Mode(
-            dry_run=shift.dry_run,
+            dry_run=session.dry_run,
             full=full,
-            enforce_last_good=not shift.dry_run,
+            enforce_last_good=not session.dry_run,
             stay=self.blocked_by is not None,
             lazy_record=not full,
             put_off=lambda key: self._suspects.fights.not_before(key) > time.monotonic(),
-            watched=partial(shift.watches.fresh, apps=instance.owner.names),
-            dead=shift.dead,
+            watched=partial(session.watches.fresh, apps=instance.owner.names),
+            dead=session.dead,
             interrupt=self._interrupt,
-            progress=self._pulse,
+            progress=self._heartbeat,
         )
 
-    async def _run(self, shift: Shift, mode: Mode) -> Result:
+    async def _run(self, session: Session, mode: Mode) -> Result:
         self.busy, self._stirred = True, False
         self._report(self, self.result)
         try:
-            return await shift.run(self.slot, mode)
+            return await session.run(self.slot, mode)
         except Exception as error:  # A fault of ours in one app's pass must not end the others.
             return Result(self.name, self.slot.cluster, errors=(Problem(crash_report(error)),))
         finally:

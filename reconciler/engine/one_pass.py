@@ -10,7 +10,7 @@ from reconciler.engine.bookkeeping import record_of, with_history
 from reconciler.engine.instance import Instance, Wish
 from reconciler.engine.outcome import Concealing, concealer_for, failed, result_of
 from reconciler.engine.planning import Mode, Planned, Surroundings, plan_revision, read_record
-from reconciler.engine.scribe import Scribe
+from reconciler.engine.record_saver import RecordSaver
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.results import Result
 from reconciler.record.state import Record
@@ -57,7 +57,7 @@ class _Pass:
             self._instance.connection.discovery.expire()
             result = failed(self._base(), self._instance, error.problems)
         if not self._mode.dry_run:
-            await Scribe(self._instance, self._mode).remember_failure(result, self._revision)
+            await RecordSaver(self._instance, self._mode).remember_failure(result, self._revision)
         return result
 
     def _elapsed(self) -> float:
@@ -128,7 +128,7 @@ class _Pass:
         instance, plan, mode = self._instance, planned.plan, self._mode
         if mode.stay and (before := instance.memory.record):
             plan.holds = list(before.held)  # They, and their approvals, are the newest revision's.
-        scribe, concealer = Scribe(instance, mode), concealer_for(planned)
+        saver, concealer = RecordSaver(instance, mode), concealer_for(planned)
         ledger = Ledger.opening(plan, Concealing(mode.progress, concealer))
         instance.members = ledger.members
         run = Run(planned.context, plan, ledger, self._around.judge, mode.interrupt)
@@ -148,10 +148,10 @@ class _Pass:
         )
         if not busy:
             result, record = conclude()
-            if scribe.can_skip(record, planned.wish):
+            if saver.can_skip(record, planned.wish):
                 return result
-        async with scribe.writing():
-            await scribe.begin(planned, ledger)
+        async with saver.writing():
+            await saver.begin(planned, ledger)
             await run.carry_out()
             result, record = conclude()
-            return await scribe.finish(result, record)
+            return await saver.finish(result, record)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from reconciler.engine.fleet import Fleet
-from reconciler.engine.stocktaking import stores_in
+from reconciler.engine.inventory import stores_in
 from reconciler.health.judge import Judge
 from reconciler.kube.connection import Connection
 from reconciler.model.errors import Problem, ReconcilerError

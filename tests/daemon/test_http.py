@@ -123,13 +123,13 @@ def test_listen_moves_on_reload_and_a_busy_port_is_a_clear_error(shared):
 HANGING = """
 import asyncio, pathlib
 from reconciler.cli.main import main
-from reconciler.daemon import pulse
+from reconciler.daemon import heartbeat
 from reconciler.engine.fleet import Fleet
 run = Fleet.run
 async def hanging(*args):
     await asyncio.sleep(3600 if pathlib.Path("hang").exists() else 0)
     return await run(*args)
-pulse._SLACK, Fleet.run = -10**6, hanging
+heartbeat._SLACK, Fleet.run = -10**6, hanging
 main()
 """
 

@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from reconciler.daemon.fights import Fights
-from reconciler.daemon.notifications import service_for
+from reconciler.daemon.notify.notifications import service_for
 from reconciler.engine.windows import next_change, why_closed
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Key

@@ -15,6 +15,9 @@ _PRELOADED = [
     "git",
     "pydantic",
     "reconciler.cli.one_shot",
+    "reconciler.cli.progress",
+    "reconciler.engine.batch",
+    "reconciler.engine.rendering",
     "reconciler.settings.load",
     __name__,
 ]

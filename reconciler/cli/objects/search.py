@@ -15,7 +15,7 @@ from reconciler.cli.objects.query import Query
 from reconciler.cli.output import complain
 from reconciler.cli.session import with_fleet
 from reconciler.engine.fleet import Fleet
-from reconciler.engine.stocktaking import record_namespaces
+from reconciler.engine.inventory import record_namespaces
 from reconciler.kube.client import Client
 from reconciler.kube.discovery import Catalog, Resource
 from reconciler.kube.reads import Scope

@@ -38,37 +38,37 @@ class Api:
         daemon = self._daemon
         return _json(
             {
-                "dry_run": daemon.crew.dry_run,
+                "dry_run": daemon.supervisor.dry_run,
                 "config_errors": [str(problem) for problem in daemon.config_problems],
-                "apps": [view.summary() for view in app_views(daemon.crew)],
+                "apps": [view.summary() for view in app_views(daemon.supervisor)],
             }
         )
 
     async def app(self, request: web.Request) -> web.Response:
         wanted = request.match_info["id"]
-        for view in app_views(self._daemon.crew):
+        for view in app_views(self._daemon.supervisor):
             if view.id == wanted:
                 return _json({**view.detail(), "drift": self._drift(wanted)})
         raise web.HTTPNotFound(text="There is no such app.\n")
 
     async def changes(self, request: web.Request) -> web.Response:
         differ = Differ()
-        apps = (view.pending(differ) for view in app_views(self._daemon.crew))
+        apps = (view.pending(differ) for view in app_views(self._daemon.supervisor))
         return _json({"apps": [app for app in apps if app["changes"]]})
 
     async def drift(self, request: web.Request) -> web.Response:
         return _json({"drift": self._drift()})
 
     def _drift(self, only: str | None = None) -> list[dict[str, Any]]:
-        crew = self._daemon.crew
-        entries = ({"app": app_id(crew, slot), **json} for slot, json in self._news.drift)
+        supervisor = self._daemon.supervisor
+        entries = ({"app": app_id(supervisor, slot), **json} for slot, json in self._news.drift)
         return [entry for entry in entries if only in (None, entry["app"])]
 
     async def inventory(self, request: web.Request) -> web.Response:
         offset, limit = _number(request, "offset", 0), _number(request, "limit", 100)
-        if (stock := self._daemon.crew.stock) is None:
+        if (inventory := self._daemon.supervisor.inventory) is None:
             raise web.HTTPNotFound(text="The config has no inventory.path.\n")
-        document, query = stock.keeper.document(), request.query.get("q", "")
+        document, query = inventory.keeper.document(), request.query.get("q", "")
         limit = min(limit, _MOST_HOSTS)
         return _json(await asyncio.to_thread(self._hosts.search, document, query, offset, limit))
 

@@ -5,9 +5,9 @@ from collections import Counter
 from functools import cached_property
 from typing import Any
 
-from reconciler.daemon.crew import Crew
 from reconciler.daemon.page.changes import Differ
 from reconciler.daemon.page.objects import objects_json, verdicts
+from reconciler.daemon.supervisor import Supervisor
 from reconciler.daemon.worker import Worker
 from reconciler.engine.standing import overall, state_of
 from reconciler.model.health import Verdict
@@ -21,27 +21,32 @@ from reconciler.settings.placement import Slot
 Json = dict[str, Any]
 
 
-def app_views(crew: Crew) -> list["AppView"]:
-    connected = {site.cluster for site in crew.sites if site.connected}
-    return [AppView(crew, w, connected=s.cluster in connected) for s, w in crew.workers.items()]
+def app_views(supervisor: Supervisor) -> list["AppView"]:
+    connected = {
+        cluster_loop.cluster for cluster_loop in supervisor.cluster_loops if cluster_loop.connected
+    }
+    return [
+        AppView(supervisor, w, connected=s.cluster in connected)
+        for s, w in supervisor.workers.items()
+    ]
 
 
-def app_id(crew: Crew, slot: Slot) -> str:
+def app_id(supervisor: Supervisor, slot: Slot) -> str:
     """The app's name, with `@cluster` when it goes to several."""
     if not slot.app:  # One from the command line has a name only once its cluster is reached.
-        instance = crew.fleet.instances.get(slot)
+        instance = supervisor.fleet.instances.get(slot)
         return instance.app.name if instance else "source"
-    app = crew.fleet.config.apps.get(slot.app)
+    app = supervisor.fleet.config.apps.get(slot.app)
     return f"{slot.app}@{slot.cluster}" if app and len(app.cluster) > 1 else slot.app
 
 
 class AppView:
-    def __init__(self, crew: Crew, worker: Worker, *, connected: bool) -> None:
-        self.id = app_id(crew, worker.slot)
-        self._crew, self._worker, self._instance = crew, worker, worker.instance
+    def __init__(self, supervisor: Supervisor, worker: Worker, *, connected: bool) -> None:
+        self.id = app_id(supervisor, worker.slot)
+        self._crew, self._worker, self._instance = supervisor, worker, worker.instance
         self._name = self.id.partition("@")[0]
-        shift = worker.shift
-        self._elsewhere = bool(connected and shift and not shift.owns(worker.slot))
+        session = worker.session
+        self._elsewhere = bool(connected and session and not session.owns(worker.slot))
         # What we saw before another replica took the app over is out of date.
         self._result = None if self._elsewhere else worker.result
         store = self._instance.memory if self._instance else None
@@ -49,10 +54,10 @@ class AppView:
         self._orders = store.orders if store else Orders()
 
     def summary(self) -> Json:
-        worker, crew, last = self._worker, self._crew, self._record.history[-1:]
+        worker, supervisor, last = self._worker, self._crew, self._record.history[-1:]
         known = [verdict for verdict in self._verdicts.values() if verdict]
         revision = self._record.revision
-        if crew.dry_run and self._result:
+        if supervisor.dry_run and self._result:
             revision = self._result.revision
         return {
             "id": self.id,
@@ -70,8 +75,10 @@ class AppView:
             "changed": timestamp(last[0].time) if last else None,
             "error": next(iter(self._errors()), None),
             "pending": len(self._pending),
-            "depends_on": [app_id(crew, slot) for slot in crew.fleet.dependencies(worker.slot)],
-            "blocked_by": worker.blocked_by and app_id(crew, worker.blocked_by),
+            "depends_on": [
+                app_id(supervisor, slot) for slot in supervisor.fleet.dependencies(worker.slot)
+            ],
+            "blocked_by": worker.blocked_by and app_id(supervisor, worker.blocked_by),
         }
 
     def detail(self) -> Json:
@@ -96,8 +103,8 @@ class AppView:
 
     @cached_property
     def _verdicts(self) -> dict[Key, Verdict | None]:
-        shift = self._worker.shift
-        return verdicts(self._instance, shift.watches) if self._instance and shift else {}
+        session = self._worker.session
+        return verdicts(self._instance, session.watches) if self._instance and session else {}
 
     @cached_property
     def _pending(self) -> list[Change]:

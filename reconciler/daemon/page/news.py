@@ -4,7 +4,7 @@ import time
 from collections import deque
 from typing import Any, NamedTuple
 
-from reconciler.daemon.crew import Observer
+from reconciler.daemon.observer import Observer
 from reconciler.daemon.page.changes import Differ
 from reconciler.daemon.worker import Worker
 from reconciler.model.results import Action, Change, Result

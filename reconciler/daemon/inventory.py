@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Iterable
 
 from reconciler.daemon.logs import log
-from reconciler.daemon.strangers import Strangers
+from reconciler.daemon.other_records import OtherRecords
 from reconciler.engine.fleet import Fleet
-from reconciler.engine.stocktaking import refresh_from, rendered_secrets
+from reconciler.engine.inventory import refresh_from, rendered_secrets
 from reconciler.inventory.keeper import Keeper
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.tasks import each
@@ -20,12 +20,12 @@ _SHORTEST_PAUSE = 0.5
 _PAUSE_PER_SECOND_OF_WORK = 4
 
 
-class Stock:
+class InventoryWriter:
     def __init__(self, fleet: Fleet, *, writing: bool) -> None:
         self._fleet = fleet
         self._writing = writing
         self._due = {cluster: asyncio.Event() for cluster in chosen_clusters(fleet.config)}
-        self._strangers: dict[tuple[str, str], Strangers] = {}
+        self._other_records: dict[tuple[str, str], OtherRecords] = {}
         self._concealer = Concealer()
         self._warned: dict[str, set[Problem]] = {}
         self.keeper = Keeper(
@@ -45,7 +45,7 @@ class Stock:
             await each(self._due, self._keep_fresh, width=len(self._due))
         finally:
             await self.keeper.close()
-            await each(self._strangers.values(), Strangers.close)
+            await each(self._other_records.values(), OtherRecords.close)
 
     async def _keep_fresh(self, cluster: str) -> None:
         loop = asyncio.get_running_loop()
@@ -80,11 +80,11 @@ class Stock:
         async def stores_of(namespace: str) -> list[Store]:
             own = [one for one in instances if one.store.namespace == namespace]
             await each(own, lambda instance: instance.loaded())
-            if (cluster, namespace) not in self._strangers:
-                self._strangers[cluster, namespace] = Strangers(
+            if (cluster, namespace) not in self._other_records:
+                self._other_records[cluster, namespace] = OtherRecords(
                     connection.client, namespace, self._due[cluster].set
                 )
-            others = await self._strangers[cluster, namespace].stores(
+            others = await self._other_records[cluster, namespace].stores(
                 {one.store.app for one in own}
             )
             return [*(one.store for one in own), *others]

@@ -65,7 +65,7 @@ async def refresh_from(
     return await keeper.refresh(cluster, connection, records, whole=whole)
 
 
-async def take_stock(fleet: Fleet) -> tuple[Keeper, list[Problem]]:
+async def take_inventory(fleet: Fleet) -> tuple[Keeper, list[Problem]]:
     """A keeper with the chosen clusters' hosts as they are now, and the warnings about them."""
     keeper = Keeper(fleet.config.inventory, scrub=Concealer(rendered_secrets(fleet)).rendered)
     keeper.expect(fleet.config.clusters)

@@ -15,7 +15,7 @@ from reconciler.model.tasks import each
 from reconciler.record.store import RECORD_LABEL, Store
 
 
-class Strangers:
+class OtherRecords:
     """Those of one record namespace. A record is read again only when it has changed."""
 
     def __init__(self, client: Client, namespace: str, changed: Callable[[], None]) -> None:

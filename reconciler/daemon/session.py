@@ -16,7 +16,7 @@ from reconciler.settings.placement import Slot
 
 
 @dataclass(frozen=True)
-class Shift:
+class Session:
     fleet: Fleet
     watches: Watches
     gate: Gate

@@ -6,7 +6,7 @@ from reconciler.engine.instance import Instance
 from reconciler.model.errors import ReconcilerError
 
 
-class Follower:
+class RecordFollower:
     def __init__(self) -> None:
         self.moved = False
         # Another writer may have had a newer commit than any fetch of ours from before this

@@ -1,4 +1,4 @@
-"""The workers, sites and triggers for one set of clusters. Apps may come and go while it runs."""
+"""The workers, loops and triggers for one set of clusters. Apps may come and go while it runs."""
 
 import asyncio
 import contextlib
@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from reconciler.daemon.cluster_loop import ClusterLoop, Shared
+from reconciler.daemon.inventory import InventoryWriter
 from reconciler.daemon.logs import log_result
 from reconciler.daemon.memory import give_back_memory
+from reconciler.daemon.observer import Observer
 from reconciler.daemon.polling import Poller
-from reconciler.daemon.site import Headquarters, Site
-from reconciler.daemon.stock import Stock
 from reconciler.daemon.triggers import on_change, on_schedule
 from reconciler.daemon.worker import Why, Worker
 from reconciler.engine.fleet import Fleet
@@ -25,35 +26,25 @@ from reconciler.source.sources import is_live_folder
 _SECONDS_BETWEEN_UNAFFECTED = 0.005
 
 
-class Observer:
-    """Hears what the workers do. These do nothing; metrics, notifications and the page override."""
-
-    def finished(self, worker: Worker, result: Result, before: Result | None) -> None:
-        """A pass has ended, or the app's cluster could not be reached."""
-
-    def changed(self, worker: Worker) -> None:
-        """Anything about the app may look different now: its state, record or objects' health."""
-
-
-class Crew:
+class Supervisor:
     def __init__(
         self, config: Config, state_dir: Path, observers: Iterable[Observer], *, dry_run: bool
     ) -> None:
         self.fleet = Fleet(config, Repos(state_dir))
-        self.fleet.regrown = self._restaff
+        self.fleet.regrown = self._update_workers
         self.workers: dict[Slot, Worker] = {}
         self.dry_run = dry_run
-        self.stock = Stock(self.fleet, writing=not dry_run) if config.inventory.path else None
+        self.inventory = (
+            InventoryWriter(self.fleet, writing=not dry_run) if config.inventory.path else None
+        )
         self._state_dir = state_dir.resolve()
         self._observers = observers
         self._poller = Poller(self.fleet.repos, self._head_moved)
         self._groups: dict[str, str] = {}
         self._dependants: dict[Slot, list[Slot]] = {}
         self._triggers = contextlib.ExitStack()
-        headquarters = Headquarters(
-            self.fleet, self.workers, dry_run, self._group_of, self.poll, self._changed
-        )
-        self.sites = [Site(cluster, headquarters) for cluster in config.clusters]
+        shared = Shared(self.fleet, self.workers, dry_run, self._group_of, self.poll, self._changed)
+        self.cluster_loops = [ClusterLoop(cluster, shared) for cluster in config.clusters]
 
     def can_take(self, config: Config) -> bool:
         """Whether only apps or the schedule differ, so that connections and watches can stay."""
@@ -61,7 +52,7 @@ class Crew:
         return all(getattr(config, name) == getattr(self.fleet.config, name) for name in lasting)
 
     def take(self, config: Config) -> None:
-        self._restaff(self.fleet.set_apps(config))
+        self._update_workers(self.fleet.set_apps(config))
         self._doubt_families(self.workers)
 
     def _doubt_families(self, slots: Iterable[Slot], *, renders_too: bool = False) -> None:
@@ -73,7 +64,7 @@ class Crew:
                 if root in self.workers:
                     self.workers[root].poke(Why.SOURCE)
 
-    def _restaff(self, stale: set[Slot]) -> None:
+    def _update_workers(self, stale: set[Slot]) -> None:
         config = self.fleet.config
         for slot in stale:
             self.workers.pop(slot, None)
@@ -90,14 +81,17 @@ class Crew:
             for dependency in self.fleet.dependencies(slot):
                 self._dependants.setdefault(dependency, []).append(slot)
         self._set_triggers(config)
-        for site in self.sites:
-            site.apps_changed()
+        for cluster_loop in self.cluster_loops:
+            cluster_loop.apps_changed()
         self.tick()
 
     async def run(self) -> None:
         """Runs until it is cancelled."""
         self.take(self.fleet.config)
-        parts = [*(site.run() for site in self.sites), *([self.stock.run()] if self.stock else [])]
+        parts = [
+            *(cluster_loop.run() for cluster_loop in self.cluster_loops),
+            *([self.inventory.run()] if self.inventory else []),
+        ]
         tasks = [asyncio.create_task(part) for part in parts]
         try:
             await asyncio.gather(*tasks)
@@ -124,10 +118,10 @@ class Crew:
         self.poll()
         for worker in self.workers.values():
             worker.tick()
-        for site in self.sites:
-            site.tick()
-        if self.stock:
-            self.stock.refresh()
+        for cluster_loop in self.cluster_loops:
+            cluster_loop.tick()
+        if self.inventory:
+            self.inventory.refresh()
         give_back_memory()
 
     def rerun(self) -> None:
@@ -192,8 +186,8 @@ class Crew:
             log_result(worker.result, before)
             for observer in self._observers:
                 observer.finished(worker, worker.result, before)
-        if self.stock and not worker.busy:
-            self.stock.refresh([worker.slot.cluster])
+        if self.inventory and not worker.busy:
+            self.inventory.refresh([worker.slot.cluster])
         if worker.ready:
             for slot in self._dependants.get(worker.slot, ()):
                 if self.workers[slot].blocked_by:

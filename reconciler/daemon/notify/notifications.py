@@ -8,8 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from reconciler.daemon.logs import log
-from reconciler.daemon.outbox import Outbox
-from reconciler.daemon.tidings import Tiding
+from reconciler.daemon.notify.announcements import Announcement
+from reconciler.daemon.notify.outbox import Outbox
 from reconciler.daemon.worker import Worker
 from reconciler.model.errors import ReconcilerError
 from reconciler.settings.schema import Notification
@@ -27,17 +27,17 @@ _WORST_FIRST = {"failure": "failure", "hold": "warning", "drift": "warning", "re
 
 class Notifications:
     def __init__(self) -> None:
-        self.outboxes: dict[Notification, Outbox[Tiding]] = {}
+        self.outboxes: dict[Notification, Outbox[Announcement]] = {}
 
     def take(self, targets: tuple[Notification, ...]) -> None:
         self.outboxes = {
             target: self.outboxes.get(target) or Outbox(_Sender(target).send) for target in targets
         }
 
-    def hear(self, _: Worker, tiding: Tiding) -> None:
+    def hear(self, _: Worker, announcement: Announcement) -> None:
         for target, outbox in self.outboxes.items():
-            if tiding.topic in target.events:
-                outbox.put(tiding)
+            if announcement.topic in target.events:
+                outbox.put(announcement)
 
 
 def service_for(target: Notification) -> "Apprise":
@@ -61,11 +61,13 @@ class _Sender:
         # A thread cannot be stopped, so a receiver that hangs must not get a second one.
         self._thread = ThreadPoolExecutor(1, "notify")
 
-    async def send(self, tidings: list[Tiding]) -> None:
+    async def send(self, announcements: list[Announcement]) -> None:
         cause = "the service refused it, or gave no answer"
         for pause in _PAUSES:
             await asyncio.sleep(pause)
-            sending = asyncio.wrap_future(self._thread.submit(partial(self._deliver, tidings)))
+            sending = asyncio.wrap_future(
+                self._thread.submit(partial(self._deliver, announcements))
+            )
             try:
                 with contextlib.suppress(TimeoutError):
                     if await asyncio.wait_for(sending, _SEND_WITHIN):
@@ -75,12 +77,12 @@ class _Sender:
             source = str(self._target.url_file or self._target.url_env)
             log.warning("a notification was not sent", url_from=source, error=cause)
 
-    def _deliver(self, tidings: list[Tiding]) -> bool:
+    def _deliver(self, announcements: list[Announcement]) -> bool:
         from apprise import NotifyFormat, NotifyType
 
-        topics = {tiding.topic for tiding in tidings}
+        topics = {announcement.topic for announcement in announcements}
         kind = next(kind for topic, kind in _WORST_FIRST.items() if topic in topics)
-        title, body = _message(tidings)
+        title, body = _message(announcements)
         # As text, Apprise escapes it for the services that take HTML.
         sent = service_for(self._target).notify(
             body, title, NotifyType(kind), body_format=NotifyFormat.TEXT
@@ -88,22 +90,27 @@ class _Sender:
         return bool(sent)
 
 
-def _message(tidings: list[Tiding]) -> tuple[str, str]:
+def _message(announcements: list[Announcement]) -> tuple[str, str]:
     """What gathers during a delivery goes as one message, as when a whole cluster fails."""
     lines = [
         line
-        for tiding in tidings
-        for line in (_title(tiding), *(text[:_LONGEST_LINE] for _, text in tiding.lines))
+        for announcement in announcements
+        for line in (
+            _title(announcement),
+            *(text[:_LONGEST_LINE] for _, text in announcement.lines),
+        )
     ]
     if len(lines) > _LINES_SHOWN:
         lines[_LINES_SHOWN:] = [f"and {len(lines) - _LINES_SHOWN} more lines"]
-    if len(tidings) > 1:
-        return f"{len(tidings)} changes of state", "\n".join(lines)
+    if len(announcements) > 1:
+        return f"{len(announcements)} changes of state", "\n".join(lines)
     return lines[0], "\n".join(lines[1:])
 
 
-def _title(tiding: Tiding) -> str:
-    result = tiding.result
+def _title(announcement: Announcement) -> str:
+    result = announcement.result
     where = f" on {result.cluster}" if result.cluster else ""
     when = f" at {result.revision[:8]}" if result.revision else ""
-    return f"{result.app}{where} {tiding.headline}{when}{' (dry run)' if result.dry_run else ''}"
+    return (
+        f"{result.app}{where} {announcement.headline}{when}{' (dry run)' if result.dry_run else ''}"
+    )

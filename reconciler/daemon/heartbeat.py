@@ -13,7 +13,7 @@ from reconciler.model.results import Action
 _SLACK = 600
 
 
-class Pulse(Relay):
+class Heartbeat(Relay):
     def __init__(self, progress: Progress) -> None:
         super().__init__(progress)
         self._beat = time.monotonic()

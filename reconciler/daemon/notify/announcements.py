@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from reconciler.daemon.crew import Observer
+from reconciler.daemon.observer import Observer
 from reconciler.daemon.worker import Worker
 from reconciler.model.objects import Key
 from reconciler.model.results import Action, Change, Outcome, Result
@@ -21,7 +21,7 @@ _FIELDS_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Tiding:
+class Announcement:
     topic: Topic
     result: Result
     headline: str
@@ -37,8 +37,8 @@ class _Told:
     repaired: dict[tuple[Key, str], float] = field(default_factory=dict)
 
 
-class Herald(Observer):
-    def __init__(self, *hearers: Callable[[Worker, Tiding], None]) -> None:
+class Announcer(Observer):
+    def __init__(self, *hearers: Callable[[Worker, Announcement], None]) -> None:
         self._hearers = hearers
         self._told: dict[Slot, _Told] = {}
 
@@ -57,9 +57,9 @@ class Herald(Observer):
         # A pass that was cut short, or kept to an old revision, has not judged the newest one.
         judged = bool(result.errors) or not (result.superseded or worker.blocked_by)
         standing = (*_failure(told, result), *_hold(told, result)) if judged else ()
-        for tiding in (*_drift(told, result), *standing):
+        for announcement in (*_drift(told, result), *standing):
             for hear in self._hearers:
-                hear(worker, tiding)
+                hear(worker, announcement)
 
 
 def _recall(store: Store) -> _Told:
@@ -74,16 +74,16 @@ def _by_policy(outcome: str) -> str:
     return "a pause or a window" if outcome == Outcome.HELD else ""
 
 
-def _failure(told: _Told, result: Result) -> Iterator[Tiding]:
+def _failure(told: _Told, result: Result) -> Iterator[Announcement]:
     was, told.failing = told.failing, bool(result.errors)
     if told.failing and not was:
         lines = tuple((error.key, printable(str(error))) for error in result.errors)
-        yield Tiding("failure", result, "failed", lines)
+        yield Announcement("failure", result, "failed", lines)
     elif was and not told.failing:
-        yield Tiding("recovery", result, "recovered", ((None, "No error is left."),))
+        yield Announcement("recovery", result, "recovered", ((None, "No error is left."),))
 
 
-def _hold(told: _Told, result: Result) -> Iterator[Tiding]:
+def _hold(told: _Told, result: Result) -> Iterator[Announcement]:
     holding = result.approval_id or _by_policy(result.outcome)
     if result.errors and not holding:
         return
@@ -95,22 +95,22 @@ def _hold(told: _Told, result: Result) -> Iterator[Tiding]:
         ]
         if result.approval_id:
             lines.insert(0, (None, f"Approve with: {approve_command(result)}"))
-        yield Tiding("hold", result, "holds changes", tuple(lines))
+        yield Announcement("hold", result, "holds changes", tuple(lines))
 
 
-def _drift(told: _Told, result: Result) -> Iterator[Tiding]:
+def _drift(told: _Told, result: Result) -> Iterator[Announcement]:
     drifted = [c for c in result.changes if c.drift and c.action is not Action.HELD]
     left = [*result.unrepaired, *(drifted if result.dry_run else ())]
     found = [(change.key, _drift_line(change)) for change in left]
     if fresh := tuple(line for line in found if line not in told.unrepaired):
-        yield Tiding("drift", result, "has drifted", fresh)
+        yield Announcement("drift", result, "has drifted", fresh)
     told.unrepaired = frozenset(found) | (told.unrepaired if result.errors else frozenset())
 
     now = time.monotonic()
     recent = {line: at for line, at in told.repaired.items() if now - at < _SAME_DRIFT}
     repairs = [] if result.dry_run else [(change.key, _drift_line(change)) for change in drifted]
     if fresh := tuple(line for line in repairs if line not in recent):
-        yield Tiding("drift", result, "drifted and was repaired", fresh)
+        yield Announcement("drift", result, "drifted and was repaired", fresh)
     told.repaired = recent | dict.fromkeys(repairs, now)
 
 

@@ -5,8 +5,8 @@ import contextlib
 import time
 from collections import defaultdict
 
-from reconciler.daemon.outbox import Outbox
-from reconciler.daemon.tidings import Tiding
+from reconciler.daemon.notify.announcements import Announcement
+from reconciler.daemon.notify.outbox import Outbox
 from reconciler.daemon.worker import Worker
 from reconciler.engine.instance import Instance
 from reconciler.kube.client import Client
@@ -17,7 +17,7 @@ from reconciler.model.objects import Key, Obj
 from reconciler.report.standing import timestamp
 
 _REASONS = {"failure": "SyncFailed", "recovery": "Recovered", "drift": "Drifted", "hold": "Held"}
-_PER_TIDING = 10
+_PER_ANNOUNCEMENT = 10
 _PER_SECOND = 20
 _LONGEST_MESSAGE = 1000
 _SEND_WITHIN = 5
@@ -29,15 +29,15 @@ class Events:
     def __init__(self) -> None:
         self.outboxes: dict[str, Outbox[_Posting]] = defaultdict(lambda: Outbox(_post))
 
-    def hear(self, worker: Worker, tiding: Tiding) -> None:
-        instance, shift = worker.instance, worker.shift
-        if instance and shift and not shift.dry_run:
-            for key, line in tiding.lines[:_PER_TIDING]:
-                event = _event(instance, tiding, key, line)
+    def hear(self, worker: Worker, announcement: Announcement) -> None:
+        instance, session = worker.instance, worker.session
+        if instance and session and not session.dry_run:
+            for key, line in announcement.lines[:_PER_ANNOUNCEMENT]:
+                event = _event(instance, announcement, key, line)
                 self.outboxes[worker.slot.cluster].put((instance.store.client, event))
 
 
-def _event(instance: Instance, tiding: Tiding, key: Key | None, line: str) -> Obj:
+def _event(instance: Instance, announcement: Announcement, key: Key | None, line: str) -> Obj:
     """What concerns none of the app's objects is told of its record."""
     app, now = instance.app.name, timestamp(time.time())
     if key and (member := instance.members.get(key)):
@@ -49,9 +49,9 @@ def _event(instance: Instance, tiding: Tiding, key: Key | None, line: str) -> Ob
         # The server wants those of cluster-scoped objects in `default`.
         "metadata": {"generateName": f"{app}-", "namespace": key.namespace or "default"},
         "involvedObject": {**about, "kind": key.kind, "namespace": key.namespace, "name": key.name},
-        "type": "Normal" if tiding.topic == "recovery" else "Warning",
-        "reason": _REASONS[tiding.topic],
-        "message": f"{app} {tiding.headline}: {line}"[:_LONGEST_MESSAGE],
+        "type": "Normal" if announcement.topic == "recovery" else "Warning",
+        "reason": _REASONS[announcement.topic],
+        "message": f"{app} {announcement.headline}: {line}"[:_LONGEST_MESSAGE],
         "source": {"component": MANAGER},
         "firstTimestamp": now,
         "lastTimestamp": now,

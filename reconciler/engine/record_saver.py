@@ -16,7 +16,7 @@ from reconciler.record.store import ChangedMeanwhileError
 from reconciler.source.sources import Revision
 
 
-class Scribe:
+class RecordSaver:
     def __init__(self, instance: Instance, mode: Mode) -> None:
         self._mode = mode
         self._instance = instance

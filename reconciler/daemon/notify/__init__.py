@@ -1,0 +1,1 @@
+"""Tells people of changes of state: by Kubernetes Events, and through Apprise."""

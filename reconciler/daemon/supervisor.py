@@ -190,7 +190,7 @@ class Supervisor:
             self.inventory.refresh([worker.slot.cluster])
         if worker.ready:
             for slot in self._dependants.get(worker.slot, ()):
-                if self.workers[slot].blocked_by:
+                if self.workers[slot].blocked_by == worker.slot:
                     self.workers[slot].poke(Why.SOURCE)
         self._changed(worker)
 

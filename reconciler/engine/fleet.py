@@ -120,6 +120,7 @@ class Fleet:
                 families.judge(slot) if families else self.judge,
                 lambda: self._siblings(slot),
                 lambda wish: self._announce(slot, wish),
+                lambda: families.former(slot) if families else None,
             )
             result = await run_pass(instance, mode, around)
             if families:

@@ -35,6 +35,8 @@ async def run_pass(instance: Instance, mode: Mode, around: Surroundings) -> Resu
 class _Pass:
     def __init__(self, instance: Instance, mode: Mode, around: Surroundings) -> None:
         self._instance = instance
+        # Whose settings the plan was made with.
+        self._author = instance
         self._mode = mode
         self._around = around
         self._revision = Revision("")
@@ -74,8 +76,8 @@ class _Pass:
     async def _plan(self) -> Planned:
         instance, mode = self._instance, self._mode
         if mode.stay:
-            planned = await plan_revision(instance, self._last_good(), mode, self._around)
-            self._revision, instance.last_good = planned.wish.revision, planned.wish
+            planned = await self._plan_as_before()
+            self._revision = planned.wish.revision
             return planned
         try:
             planned = await plan_revision(instance, self._wanted(), mode, self._around)
@@ -103,17 +105,22 @@ class _Pass:
         if not self._mode.enforce_last_good:
             return None
         try:
-            planned = await plan_revision(
-                self._instance, self._last_good(), self._mode, self._around
-            )
+            planned = await self._plan_as_before()
         except ReconcilerError:
             return None
-        self._instance.last_good = planned.wish
         planned.plan.failures[:0] = problems
         return None if self._is_rejected(planned) else planned
 
+    async def _plan_as_before(self) -> Planned:
+        """A child's earlier definition may only repair, so that it never undoes a later one."""
+        if former := self._around.former():
+            self._author, self._mode = former, replace(self._mode, stay=True)
+        planned = await plan_revision(self._author, self._last_good(), self._mode, self._around)
+        self._author.last_good = self._instance.last_good = planned.wish
+        return planned
+
     async def _last_good(self) -> Wish:
-        instance = self._instance
+        instance = self._author
         await instance.loaded()
         record, known = instance.memory.record, instance.last_good
         if known and (is_live_folder(instance.app) or not instance.app.repo):
@@ -125,12 +132,12 @@ class _Pass:
         return await instance.wish(await instance.repos.pinned(instance.app, record.revision))
 
     async def _apply(self, planned: Planned) -> Result:
-        instance, plan, mode = self._instance, planned.plan, self._mode
+        instance, plan, mode = self._author, planned.plan, self._mode
         if mode.stay and (before := instance.memory.record):
             plan.holds = list(before.held)  # They, and their approvals, are the newest revision's.
         saver, concealer = RecordSaver(instance, mode), concealer_for(planned)
         ledger = Ledger.opening(plan, Concealing(mode.progress, concealer))
-        instance.members = ledger.members
+        self._instance.members = ledger.members
         run = Run(planned.context, plan, ledger, self._around.judge, mode.interrupt)
 
         def conclude() -> tuple[Result, Record]:

@@ -55,6 +55,8 @@ class Surroundings:
     siblings: Callable[[], Awaitable[Siblings]]
     # Announces the keys that the app wants, and gives those that another app announced first.
     announce: Callable[[Wish], set[Key]]
+    # A child app under its last good definition, where that is not its present one.
+    former: Callable[[], Instance | None]
 
 
 @dataclass(frozen=True)

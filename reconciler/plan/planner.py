@@ -115,5 +115,9 @@ async def _notice_missing_namespace(context: Context, plan: Plan, fresh: list[St
 def _needs_rehearsal(context: Context, plan: Plan, fresh: list[Step]) -> bool:
     """A revision that only creates harms nothing by stopping half way."""
     alters = any(not step.repair for step in plan.steps) or bool(plan.removals)
-    replaces = any(step.action is not Action.CREATE for step in fresh)
+    # A member that was deleted by hand must not lose its last good content to a bad one.
+    had = {key for key, member in plan.members.items() if member.uid} if fresh else set()
+    replaces = any(
+        step.action is not Action.CREATE or (step.key in had and not step.repair) for step in fresh
+    )
     return alters or replaces or context.dry_run or context.comparer.lenient

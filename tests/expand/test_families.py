@@ -322,3 +322,37 @@ def test_disable_wait_holds_for_its_own_action(family):
     assert failing() == failing() == ["upgrade"]
     commit("second")
     assert failing() == ["install"]
+
+
+def test_drift_is_repaired_from_the_last_good_definition(family, kubectl, tmp_path):
+    def commit(**spec):
+        good = {"postBuild": {"substitute": {"V": "good"}}}
+        return family.commit({"root/a.yaml": [d.kustomization("outer", **good | spec)]})
+
+    def values():
+        return {name: obj["data"]["key"] for name, obj in live(kubectl, family).items()}
+
+    def repairs(daemon, cause):
+        eventually(lambda: cause in daemon.text)
+        kubectl("delete", "configmap", "outer", "inner", "-n", family.namespace)
+        eventually(lambda: values() == {"outer": "good", "inner": "value"})
+
+    outer = [config_map("outer", key="${V}"), d.kustomization("inner")]
+    family.commit({"outer/a.yaml": outer, "inner/a.yaml": [config_map("inner")]})
+    commit()
+    name = child(family.sync(), "outer")["name"]
+    commit(path="./nowhere")
+    family.sync(expect=2)
+    arguments = family.app.arguments("run", *family.flags, "--interval", "500ms")
+    with Daemon(arguments, tmp_path / "log") as daemon:
+        repairs(daemon, "nowhere is no folder")
+        commit(prnue=True)
+        repairs(daemon, "spec.prnue")
+        assert "failed" in family.operate("status", name, expect=None).stdout
+        commit(postBuild={"substitute": {"V": "better"}})
+        eventually(lambda: values()["outer"] == "better")
+        commit()
+        eventually(lambda: values()["outer"] == "good")
+        invalid = json.dumps([{"op": "add", "path": "/data/a b", "value": "c"}])
+        commit(patches=[{"patch": invalid, "target": {"kind": "ConfigMap"}}])
+        repairs(daemon, "a valid config key")

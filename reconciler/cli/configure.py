@@ -11,12 +11,12 @@ from typing import Any, get_args
 import click
 import platformdirs
 
-from reconciler.cli.options import Flags
+from reconciler.cli.options import LOCAL_CONFIG, Flags
 from reconciler.model.errors import ReconcilerError, suggest
 from reconciler.settings.placement import chosen_slots
-from reconciler.settings.repo_url import check_ref, check_url
+from reconciler.settings.repo_url import check_ref, check_url, is_url
 from reconciler.settings.schema import AD_HOC, App, Cluster, Config, Git, Only, Peer
-from reconciler.source.identity import checkout_top, is_url, locate
+from reconciler.source.identity import checkout_top, locate
 
 _DEFAULT_CONFIG = Path("/etc/reconciler/config.yaml")
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -47,7 +47,11 @@ def configure(flags: Flags, *, need_apps: bool = True, dry_run: bool = False) ->
         config = load_config(file)
     apps, chosen = _apps(config, flags, dry_run)
     if need_apps and not file and not apps:
-        raise click.UsageError("Give a SOURCE (a Git URL or a folder), or a config file with -c.")
+        # A checkout's own config is never picked up unasked: it names clusters and key files.
+        hint = f" Did you mean -c {LOCAL_CONFIG}?" if Path(LOCAL_CONFIG).is_file() else ""
+        raise click.UsageError(
+            f"Give a SOURCE (a Git URL or a folder), or a config file with -c.{hint}"
+        )
     apps = {name: _overridden(app, flags) if name in chosen else app for name, app in apps.items()}
     config = replace(
         config,

@@ -13,22 +13,22 @@ from reconciler.cli import exit_codes
 from reconciler.cli.options import accept_common_flags
 from reconciler.cli.start_up import prepare_short_run
 
-# Each module under reconciler.cli with its commands, in the order that --help shows.
+# Each module under reconciler.cli.commands with its commands, in the order that --help shows.
 _MODULES = {
-    "commands.demo": ("demo",),
-    "commands.init": ("init",),
+    "demo": ("demo",),
+    "init": ("init",),
     "doctor": ("doctor",),
-    "commands.plan_sync": ("plan", "sync"),
-    "commands.run": ("run",),
-    "commands.render_validate": ("render", "validate"),
-    "commands.inventory": ("inventory",),
-    "commands.health": ("health",),
-    "commands.status_history": ("status", "history"),
-    "commands.orders": ("approve", "pause", "resume", "rollback"),
-    "commands.remove_forget": ("remove", "forget"),
-    "commands.get_delete_stop": ("get", "delete", "stop"),
-    "commands.sandbox": ("sandbox",),
-    "commands.schema_completion": ("schema", "completion"),
+    "plan_sync": ("plan", "sync"),
+    "run": ("run",),
+    "render_validate": ("render", "validate"),
+    "inventory": ("inventory",),
+    "health": ("health",),
+    "status_history": ("status", "history"),
+    "orders": ("approve", "pause", "resume", "rollback"),
+    "remove_forget": ("remove", "forget"),
+    "get_delete_stop": ("get", "delete", "stop"),
+    "sandbox": ("sandbox",),
+    "schema_completion": ("schema", "completion"),
 }
 _COMMANDS = {name: module for module, names in _MODULES.items() for name in names}
 
@@ -40,7 +40,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module = importlib.import_module(f"reconciler.cli.{_COMMANDS[cmd_name]}")
+        module = importlib.import_module(f"reconciler.cli.commands.{_COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, cmd_name)
         accept_common_flags(command)
         return command

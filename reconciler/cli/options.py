@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import click
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+# What `init` writes.
+LOCAL_CONFIG = "reconciler.yaml"
 
 
 @dataclass(frozen=True)

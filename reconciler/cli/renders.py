@@ -40,7 +40,7 @@ def _warned(rendered: Rendered) -> Rendered:
 def _children(
     request: Request, rendered: Rendered, sources: Sources
 ) -> Iterator[tuple[App, Path, Rendered]]:
-    from reconciler.engine.offline_family import children_of
+    from reconciler.engine.family.offline import children_of
 
     children = children_of(request, rendered, sources)
     for child in children:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from reconciler.engine.repos import RepoKey, Repos, repo_key
 from reconciler.model.tasks import cancel
 from reconciler.settings.schema import App
-from reconciler.source.sources import Revision
+from reconciler.source.revision import Revision
 
 
 class Poller:

@@ -68,8 +68,8 @@ class _Reader:
         return self._read(app, source, rendered)
 
     async def children(self, root: App, rendered: Rendered) -> list["Child"]:
-        from reconciler.engine.family_world import ClusterWorld
-        from reconciler.engine.offline_family import OfflineWorld
+        from reconciler.engine.family.offline import OfflineWorld
+        from reconciler.engine.family.world import ClusterWorld
         from reconciler.expand.growth import World, grow
 
         cluster = self.fleet.config.clusters[self.slot.cluster]

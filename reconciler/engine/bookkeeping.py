@@ -11,7 +11,7 @@ from reconciler.model.results import Action, Change, Result
 from reconciler.plan.steps import Plan, Removal, Step
 from reconciler.record.state import HISTORY_LENGTH, Entry, Record
 from reconciler.report.wording import why
-from reconciler.source.sources import Revision
+from reconciler.source.revision import Revision
 
 _LISTED = 50
 _ERROR_LENGTH = 1000

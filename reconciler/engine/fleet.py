@@ -28,7 +28,7 @@ from reconciler.settings.placement import (
 from reconciler.settings.schema import AD_HOC, Config
 
 if TYPE_CHECKING:
-    from reconciler.engine.families import Families
+    from reconciler.engine.family.families import Families
 
 
 class Fleet:
@@ -63,7 +63,7 @@ class Fleet:
         return stale
 
     def _with_children(self, config: Config, chosen: list[Slot]) -> tuple[Config, list[Slot]]:
-        from reconciler.engine.families import Families
+        from reconciler.engine.family.families import Families
 
         if self.families is None:
             self.families = Families(self, lambda: self.regrown(self.set_apps(self.config)))

@@ -18,7 +18,8 @@ from reconciler.record.store import Store
 from reconciler.render.filters import IGNORE_FILE
 from reconciler.render.interface import Rendered
 from reconciler.settings.schema import App
-from reconciler.source.sources import Revision, is_live_folder
+from reconciler.source.revision import Revision
+from reconciler.source.sources import is_live_folder
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.model.results import Result
 from reconciler.record.state import Record
 from reconciler.record.store import ChangedMeanwhileError
-from reconciler.source.sources import Revision, is_live_folder
+from reconciler.source.revision import Revision
+from reconciler.source.sources import is_live_folder
 
 _RESTARTS = 3
 

@@ -13,7 +13,7 @@ from reconciler.model.results import Action, Result
 from reconciler.record.lease import Lease
 from reconciler.record.state import Member, Orders, Record
 from reconciler.record.store import ChangedMeanwhileError
-from reconciler.source.sources import Revision
+from reconciler.source.revision import Revision
 
 
 class RecordSaver:

@@ -10,7 +10,8 @@ from weakref import WeakKeyDictionary
 from reconciler.render.interface import ClusterView, Rendered, Request
 from reconciler.settings.schema import App, Cluster, Git
 from reconciler.source.changed import Changed
-from reconciler.source.sources import Revision, Sources
+from reconciler.source.revision import Revision
+from reconciler.source.sources import Sources
 
 RepoKey = tuple[str, str | None, Git]
 _Head = asyncio.Future[Revision]

@@ -44,7 +44,7 @@ async def remove(
 
 async def _erase(store: Store) -> None:
     if store.record and store.record.children:
-        from reconciler.engine.family_terms import erase_terms
+        from reconciler.engine.family.stored_terms import erase_terms
 
         await erase_terms(store)
     await store.erase()

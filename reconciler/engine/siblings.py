@@ -30,10 +30,10 @@ class Lookout:
         async with rounds.turn:
             if rounds.ended <= ticket or rounds.asked != everyone:
                 rounds.begun += 1
-                rounds.answers = await _ask(me.source.repo, everyone)
+                rounds.found = await _look(me.source.repo, everyone, configured=True)
                 rounds.asked, rounds.ended = everyone, rounds.begun
-            answers = [answer for answer in rounds.answers if answer[0] is not me]
-        return await _as_seen_by(me, answers, configured=True)
+            found = rounds.found
+        return replace(found, asker=me.id, broken=tuple(a for a in found.broken if a != me.id))
 
 
 @dataclass
@@ -42,12 +42,11 @@ class _Rounds:
     begun: int = 0
     ended: int = 0
     asked: Sequence[Instance] = ()
-    answers: _Answers = field(default_factory=list)
+    found: Siblings = field(default_factory=Siblings)
 
 
 async def by_records(me: Instance) -> Siblings:
-    answers = await _ask(me.source.repo, await _from_records(me))
-    return await _as_seen_by(me, answers, configured=False)
+    return await _look(me.source.repo, await _from_records(me), configured=False)
 
 
 async def _ask(repo: str, apps: Sequence[Instance]) -> _Answers:
@@ -66,7 +65,8 @@ async def _ask(repo: str, apps: Sequence[Instance]) -> _Answers:
     return list(zip(apps, await each(apps, wants), strict=True))
 
 
-async def _as_seen_by(me: Instance, answers: _Answers, *, configured: bool) -> Siblings:
+async def _look(repo: str, apps: Sequence[Instance], *, configured: bool) -> Siblings:
+    answers = await _ask(repo, apps)
     failed = [other for other, keys in answers if keys is None]
     if not configured:  # A record may outlive its app's folder, to which nothing can have moved.
         failed = [other for other in failed if await other.repos.has_files(other.app)]
@@ -77,7 +77,7 @@ async def _as_seen_by(me: Instance, answers: _Answers, *, configured: bool) -> S
     return Siblings(
         wanted,
         frozenset(other.id for other, keys in answers if keys is not None),
-        tuple(o.id for o in failed if o.source.repo == me.source.repo),
+        tuple(o.id for o in failed if o.source.repo == repo),
     )
 
 

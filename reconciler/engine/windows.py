@@ -6,7 +6,6 @@ from zoneinfo import ZoneInfo
 from reconciler.model.tasks import grouped
 from reconciler.record.state import Orders
 from reconciler.settings.cron import cron_times
-from reconciler.settings.imposed import imposer_of
 from reconciler.settings.schema import Window
 
 
@@ -15,7 +14,7 @@ def why_closed(orders: Orders, windows: tuple[Window, ...], now: datetime) -> st
         return f"the app is paused: {orders.pause.reason}".removesuffix(": ")
     if any(window.kind == "deny" and _is_open(window, now) for window in windows):
         return "a deny window is in force"
-    allowing = grouped([window for window in windows if window.kind == "allow"], imposer_of)
+    allowing = grouped((w for w in windows if w.kind == "allow"), lambda w: w.imposed_by)
     if not all(any(_is_open(window, now) for window in group) for group in allowing.values()):
         return "no sync window is open"
     return ""

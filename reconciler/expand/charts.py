@@ -18,8 +18,8 @@ from reconciler.render.helm import release
 from reconciler.render.helm.charts import Chart
 from reconciler.render.helm.dependencies import add_missing
 from reconciler.render.interface import Rendered, Request
+from reconciler.settings.repo_url import is_url
 from reconciler.settings.schema import App, Helm
-from reconciler.source.identity import is_url
 
 _LONGEST_LIST = 1000
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import IO
 
 from reconciler.model.errors import ReconcilerError
-from reconciler.settings.repo_url import check_ref, check_url
+from reconciler.settings.repo_url import check_ref, check_url, is_url
 from reconciler.settings.schema import App, Git
-from reconciler.source.identity import checkout_top, is_bare, is_url, local_path, locate, origin_of
+from reconciler.source.identity import checkout_top, is_bare, local_path, locate, origin_of
 from reconciler.source.sources import is_live_folder
 
 _USUAL_BRANCHES = ("main", "master")

@@ -33,6 +33,8 @@ USER_AGENT = "reconciler/0.1"
 JSON = "application/json"
 Query = Mapping[str, str]
 
+# More than one pass can use, so that a large one leaves room for the others.
+_IN_FLIGHT = WIDTH + 16
 _ATTEMPTS = 5
 _THROTTLED_ATTEMPTS = 12
 _LONGEST_PAUSE = 10
@@ -74,7 +76,7 @@ class Client:
         self.login = Login(cluster, credentials)
         self._timeout = cluster.request_timeout
         self._headers = {"User-Agent": USER_AGENT}
-        self._slots = asyncio.Semaphore(2 * WIDTH)
+        self._slots = asyncio.Semaphore(_IN_FLIGHT)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
         )

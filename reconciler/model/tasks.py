@@ -9,7 +9,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 # More requests at once than this only queue in the API server.
-WIDTH = 16
+WIDTH = 32
 
 
 async def cancel(*tasks: "asyncio.Future[Any]") -> None:

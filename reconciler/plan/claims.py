@@ -32,9 +32,7 @@ async def claim(
 
 async def claim_new(context: Context, target: Target) -> None:
     """Two apps that run side by side must not both create one object."""
-    if context.contested(target.key) and (
-        others := (await context.siblings()).wanted.get(target.key)
-    ):
+    if context.contested(target.key) and (others := (await context.siblings()).wanting(target.key)):
         raise _clash(target, others[0])
 
 
@@ -46,7 +44,7 @@ def _clash(target: Target, other: str) -> ReconcilerError:
 
 async def _from_other_app(context: Context, target: Target, other: str) -> tuple[Claim, str]:
     siblings = await context.siblings()
-    if other in siblings.wanted.get(target.key, ()):
+    if other in siblings.wanting(target.key):
         raise _clash(target, other)
     if other not in siblings.rendered and not context.app.adopt:
         raise ReconcilerError.of(target.problem(f"belongs to app {other}", _ADOPT))

@@ -15,12 +15,17 @@ from reconciler.settings.schema import App
 
 @dataclass(frozen=True)
 class Siblings:
-    """What the other apps of this cluster want now, by their owner ids."""
+    """What the apps of this cluster want now, by their owner ids."""
 
     wanted: Mapping[Key, Sequence[str]] = field(default_factory=dict)
     rendered: frozenset[str] = frozenset()
     # Apps of the same repo that do not render, so that anything may have moved to them.
     broken: tuple[str, ...] = ()
+    # The app that asks. Many share one `wanted`, so it may be in there too.
+    asker: str = ""
+
+    def wanting(self, key: Key) -> list[str]:
+        return [app for app in self.wanted.get(key, ()) if app != self.asker]
 
 
 @dataclass(frozen=True)

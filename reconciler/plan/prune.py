@@ -73,7 +73,7 @@ async def _plan_prune(context: Context, plan: Plan, resource: Resource, live: Ob
         del plan.members[key]
     elif seen.terminating:
         plan.notes.append(Problem(f"is being deleted{waiting_for(live)}", key=key))
-    elif successors := (await context.siblings()).wanted.get(key):
+    elif successors := (await context.siblings()).wanting(key):
         # It stays in our record until the other app has really taken it.
         plan.notes.append(Problem(f"is moving to app {successors[0]}", key=key))
     elif mark := keep_mark(live) or _prune_is_off(context, live):

@@ -90,6 +90,8 @@ class Window:
     duration: Seconds
     kind: Literal["allow", "deny"] = "allow"
     timezone: str = "UTC"
+    # Who set it, if not the config. Of each one's allow windows, one must be open.
+    imposed_by: str = field(default="", metadata=NOT_IN_FILE)
 
 
 @dataclass(frozen=True)

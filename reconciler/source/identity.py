@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from reconciler.settings.repo_url import SCHEME, SCP_LIKE
-from reconciler.settings.repo_url import is_url as is_url
+from reconciler.settings.repo_url import SCHEME, SCP_LIKE, is_url
 from reconciler.source.git import Runner
 
 _LOCAL_TIMEOUT = 30

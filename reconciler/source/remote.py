@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reconciler.model.errors import ReconcilerError, suggest
-from reconciler.settings.repo_url import check_url
+from reconciler.settings.repo_url import check_url, is_url
 from reconciler.settings.schema import Git
 from reconciler.settings.secret_values import read_secret
 from reconciler.source.git import GitError, Runner
-from reconciler.source.identity import is_url, local_path
+from reconciler.source.identity import local_path
 
 _SITE = re.compile(r"https?://[^/]+", re.IGNORECASE)
 # printf is built into the shell, so the token is in no argument list.

@@ -7,15 +7,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from reconciler.model.errors import ReconcilerError
-from reconciler.settings.repo_url import check_ref
+from reconciler.settings.repo_url import check_ref, is_url
 from reconciler.settings.schema import App
 from reconciler.source.changed import Changed, changed_between
 from reconciler.source.checkouts import checked_out
 from reconciler.source.git import GitError, Runner
-from reconciler.source.identity import checkout_top, is_bare, is_url, locate, origin_of
+from reconciler.source.identity import checkout_top, is_bare, locate, origin_of
 from reconciler.source.remote import Remote
-from reconciler.source.revision import Revision as Revision
-from reconciler.source.revision import parse_commit
+from reconciler.source.revision import Revision, parse_commit
 from reconciler.source.sharing import SharedCalls
 from reconciler.source.signatures import verify_commit
 from reconciler.source.store import ID_LENGTHS, Store, file_name

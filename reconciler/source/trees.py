@@ -8,8 +8,9 @@ import re
 from dataclasses import dataclass, replace
 
 from reconciler.model.errors import ReconcilerError
+from reconciler.settings.repo_url import is_url
 from reconciler.source.git import ISOLATED, GitError
-from reconciler.source.identity import is_url, local_path
+from reconciler.source.identity import local_path
 from reconciler.source.remote import Remote
 from reconciler.source.store import Store
 

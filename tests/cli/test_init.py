@@ -126,6 +126,8 @@ def test_the_config_syncs(app, kubectl, tmp_path):
     env = {"KUBECONFIG": app.kubeconfig, "RECONCILER_STATE_DIR": app.state_dir}
     here = {"cwd": app.repo.path, "env": env, "expect": 0}
     reconciler("init", "-n", app.namespace, **here)
+    unasked = reconciler("plan", **here | {"expect": 2})
+    assert "Did you mean -c reconciler.yaml?" in unasked.stderr
     for command in ("doctor", "sync"):
         reconciler(command, "-c", "reconciler.yaml", "--record-namespace", app.namespace, **here)
     kubectl("get", "configmap/a", "-n", app.namespace)

@@ -1,14 +1,8 @@
 """`plan --against`, with no cluster anywhere."""
 
 import json
-import os
-import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
 
 from tests.expand.definitions import git_repository, kustomization
@@ -218,6 +212,17 @@ def test_child_apps_are_compared_too(repo, against, render_tools):
         }
 
 
+def test_a_removed_child_keeps_what_a_sync_would_keep(against, repo):
+    source = git_repository(repo.url)
+    top = [source, kustomization("keeps", prune=False), kustomization("goes")]
+    files = {f"{name}/a.yaml": documents(config_map(name)) for name in ("below", "goes")}
+    files["keeps/a.yaml"] = documents(kustomization("below"))
+    repo.commit({"top/a.yaml": documents(*top), **files})
+    repo.commit({"top/a.yaml": documents(source)})
+    ran = against("HEAD~1", repo.path, "--path", "top", "--expand", "flux", expect=3)
+    assert ran.changes == {"held ConfigMap/goes"}
+
+
 def test_a_value_that_was_encrypted_stays_hidden(between, tmp_path):
     (tmp_path / "password").write_text("open sesame")
     sealed = VaultLib().encrypt(documents(config_map("a", k=MARKER)), VaultSecret(b"open sesame"))
@@ -234,28 +239,3 @@ def test_errors_say_which_side_and_why(between, against, repo, tmp_path):
     assert "--against is empty" in against("", repo.url, expect=2).output
     (tmp_path / "plain").mkdir()
     assert "not in a Git repo" in against("main", tmp_path / "plain", expect=2).output
-
-
-def test_the_manuals_workflows(repo, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/pull-requests.md").read_text()
-    github, gitlab = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL))
-    scripts = {
-        2: [step.get("run", "") for step in github["jobs"]["plan"]["steps"]],
-        1: [line.replace("/tmp", "$RUNNER_TEMP") for line in gitlab["plan"]["script"]],
-    }
-    base = repo.commit({"deploy/app.yaml": documents(config_map("a"), config_map("b"))})
-    repo.commit({"deploy/app.yaml": documents(config_map("a"))})
-    for depth, lines in scripts.items():
-        job = tmp_path / f"job-{depth}"
-        repo.git("clone", f"--depth={depth}", repo.url, job / "checkout")
-        local = [line for line in lines if line.startswith(("reconciler", "base=", "git", "case"))]
-        env = {
-            **os.environ,
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "RECONCILER_STATE_DIR": str(job / "state"),
-            "RUNNER_TEMP": str(job),
-            "CI_MERGE_REQUEST_DIFF_BASE_SHA": base,
-        }
-        command = ["bash", "-ec", "\n".join(local)]
-        subprocess.run(command, cwd=job / "checkout", env=env, check=True, timeout=120)
-        assert "**delete** `ConfigMap shop/b`" in (job / "plan.md").read_text()

@@ -1,7 +1,7 @@
 import pytest
 
-from reconciler.settings.repo_url import check_url
-from reconciler.source.identity import Place, is_url, locate
+from reconciler.settings.repo_url import check_url, is_url
+from reconciler.source.identity import Place, locate
 from reconciler.source.trees import join_url
 
 

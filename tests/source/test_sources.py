@@ -6,7 +6,7 @@ import pytest
 
 from reconciler.model.errors import ReconcilerError
 from reconciler.settings.schema import App, Git
-from reconciler.source.sources import Revision
+from reconciler.source.revision import Revision
 from tests.support.repo import Repo
 
 

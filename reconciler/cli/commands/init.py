@@ -14,7 +14,7 @@ from reconciler.cli import options
     "--config",
     "file",
     type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    default="reconciler.yaml",
+    default=options.LOCAL_CONFIG,
     show_default=True,
     help="The file to write, or - for stdout.",
 )

@@ -92,7 +92,8 @@ class Comparison:
         old = self._before[key]
         if successor := neighbours.owners.get(key):
             return f"is moving to app {successor}"
-        mark = keep_mark(old.body) or ("" if old.options.prune else "prune: false")
+        pruned = old.options.prune and not self._sides.kept
+        mark = keep_mark(old.body) or ("" if pruned else "prune: false")
         return f"has left Git and is kept ({mark})" if mark else ""
 
     def _deletions(self, doomed: list[Key], neighbours: Neighbours) -> Iterator[Change]:

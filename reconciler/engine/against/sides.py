@@ -1,17 +1,21 @@
 """Renders an app at two revisions, so that nothing differs between them but their files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reconciler.engine.rendering import render
 from reconciler.model.errors import Problem, ReconcilerError
 from reconciler.render.interface import Rendered, Request
+from reconciler.settings.repo_url import is_url
 from reconciler.settings.schema import App, Cluster
-from reconciler.source.identity import is_url
 from reconciler.source.relative import commit_named
 from reconciler.source.sources import Sources
+
+if TYPE_CHECKING:
+    from reconciler.expand.growth import Child
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Sides:
     after: Rendered = field(default_factory=Rendered)
     # Why one of them is missing.
     problems: tuple[Problem, ...] = ()
+    # A child that has gone, and whose objects stay.
+    kept: bool = False
 
 
 def render_sides(
@@ -45,17 +51,30 @@ def render_sides(
 
 
 def _children(parent: Sides, then: Request, now: Request, sources: Sources) -> Iterator[Sides]:
-    from reconciler.engine.offline_family import children_of
+    from reconciler.engine.family.offline import children_of
 
     before = {child.app.name: child for child in children_of(then, parent.before, sources)}
     after = {child.app.name: child for child in children_of(now, parent.after, sources)}
     # Below a child that does not render, nobody can tell which others have gone.
     complete = all(child.rendered for child in after.values())
+    staying = {parent.app.name: parent.app, **{name: each.app for name, each in after.items()}}
     for name, child in (before | after if complete else after).items():
         old, new = before.get(name), after.get(name)
+        kept = not new and _leaves_its_objects(child, before, staying)
         problems = (*(new.problems if new else ()), *_earlier(old.problems if old else ()))
         renders = ((side and side.rendered) or Rendered() for side in (old, new))
-        yield Sides(child.app, parent.revision, next(renders), next(renders), problems)
+        yield Sides(child.app, parent.revision, next(renders), next(renders), problems, kept)
+
+
+def _leaves_its_objects(
+    gone: "Child", before: Mapping[str, "Child"], staying: Mapping[str, App]
+) -> bool:
+    """As in a sync, they are deleted only if each app on the way down passes that on."""
+    assert gone.app.lineage
+    above = gone.app.lineage.ancestors[-1]
+    if above in staying:
+        return gone.keep or not staying[above].prune
+    return gone.keep or _leaves_its_objects(before[above], before, staying)
 
 
 def _as_far_as_it_exists(app: App, root: Path) -> App:

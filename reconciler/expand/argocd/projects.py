@@ -17,7 +17,6 @@ from reconciler.model.objects import CRD, Key, Manifest, Obj
 from reconciler.render.interface import Rendered, Request
 from reconciler.render.problems import Problems
 from reconciler.settings.cron import cron_times
-from reconciler.settings.imposed import ImposedWindow
 from reconciler.settings.schema import Window
 
 IN_CLUSTER = {"server": "https://kubernetes.default.svc", "name": "in-cluster"}
@@ -160,4 +159,4 @@ class Project:
         except (KeyError, OSError, ValueError):
             message = f"a sync window of the project {self.name} has a bad schedule or timeZone"
             raise ReconcilerError(message) from None
-        return ImposedWindow(schedule, parse_duration(duration), kind, zone, by)
+        return Window(schedule, parse_duration(duration), kind, zone, by)

@@ -12,7 +12,8 @@ from reconciler.kube.reads import Scope, list_objects
 from reconciler.model.objects import Key, Obj
 from reconciler.render.interface import Rendered
 from reconciler.settings.schema import App
-from reconciler.source.sources import Revision, is_live_folder
+from reconciler.source.revision import Revision
+from reconciler.source.sources import is_live_folder
 
 _Answer = TypeVar("_Answer")
 Renders = dict[str, tuple[App, Revision, Rendered]]

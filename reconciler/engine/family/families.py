@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from reconciler.engine.endings import has_landed
-from reconciler.engine.family import Family, RootBrokenError
+from reconciler.engine.family.family import Family, RootBrokenError
 from reconciler.engine.instance import Instance
 from reconciler.engine.planning import Mode
 from reconciler.health.judge import Judge, subject_of

@@ -10,8 +10,8 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 
-from reconciler.engine.family_terms import load_terms, save_terms
-from reconciler.engine.family_world import ClusterWorld, Renders
+from reconciler.engine.family.stored_terms import load_terms, save_terms
+from reconciler.engine.family.world import ClusterWorld, Renders
 from reconciler.engine.instance import Instance
 from reconciler.expand.growth import Child, grow
 from reconciler.expand.inheritance import ancestors_of

@@ -1,0 +1,1 @@
+"""Child apps: finds them for a configured app, and fits them into a fleet."""

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from reconciler.model.objects import Key, Obj
 from reconciler.model.results import Result
 from reconciler.report.text import approve_command, table
-from reconciler.report.wording import printable
+from reconciler.report.wording import PAST, printable
 
 _APP_HEADING = ("APP", "CLUSTER", "STATE", "HEALTH", "REVISION", "OBJECTS", "CHANGED")
 _OBJECT_FIELDS = ("kind", "namespace", "name", "health", "message")
 _HISTORY_HEADING = ("TIME", "REVISION", "OUTCOME", "SECONDS", "CHANGES", "AUTHOR", "SUBJECT")
+_DONE = {"repair": "repaired", **{action.value: word for action, word in PAST.items()}}
 
 
 def status_text(apps: list[Obj], *, detailed: bool) -> str:
@@ -24,11 +25,7 @@ def status_text(apps: list[Obj], *, detailed: bool) -> str:
 
 
 def history_text(apps: list[Obj], *, verbose: bool) -> str:
-    parts = []
-    for app in apps:
-        rows = (row for entry in app["history"] for row in _history_rows(entry, verbose))
-        parts.append(f"{printable(_title(app))}\n{table(_HISTORY_HEADING, rows)}")
-    return "\n\n".join(parts)
+    return "\n\n".join("\n".join(_history_lines(app, verbose)) for app in apps)
 
 
 def _title(app: Obj) -> str:
@@ -61,17 +58,19 @@ def _remarks(app: Obj) -> Iterator[str]:
         yield f"approve with: {approve_command(Result(name, approval_id=app['approval_id']))}"
 
 
-def _history_rows(entry: Obj, verbose: bool) -> Iterator[list[str]]:
-    changes = ", ".join(f"{count} {action}" for action, count in entry["counts"].items())
+def _history_lines(app: Obj, verbose: bool) -> Iterator[str]:
+    heading, *rows = table(_HISTORY_HEADING, map(_history_row, app["history"])).split("\n")
+    yield printable(_title(app))
+    yield heading
+    for row, entry in zip(rows, app["history"], strict=True):
+        yield row
+        for line in (*entry["changes"], *entry["errors"]) if verbose else entry["errors"][:1]:
+            yield "  " + printable(line).replace("\n", " ")
+
+
+def _history_row(entry: Obj) -> list[str]:
+    counts = entry["counts"].items()
+    changes = ", ".join(f"{count} {_DONE.get(action, action)}" for action, count in counts)
     seconds = f"{entry['durations'].get('total', 0):.1f}"
-    cells = (
-        entry["time"],
-        entry["revision"][:8],
-        entry["outcome"],
-        seconds,
-        changes,
-        entry["author"],
-    )
-    yield [*(cell or "-" for cell in cells), entry["subject"]]
-    for line in (*entry["changes"], *entry["errors"]) if verbose else entry["errors"][:1]:
-        yield [*[""] * len(cells), f"  {line}"]
+    cells = (entry["time"], entry["revision"][:8], entry["outcome"], seconds, changes)
+    return [*(cell or "-" for cell in (*cells, entry["author"])), entry["subject"]]

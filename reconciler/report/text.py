@@ -6,7 +6,7 @@ from itertools import islice
 from click import style
 
 from reconciler.model.errors import Problem
-from reconciler.model.results import Action, Change, Outcome, Result
+from reconciler.model.results import Action, Change, Result
 from reconciler.report.wording import (
     NOT_STARTED,
     diff_lines,
@@ -24,7 +24,13 @@ _LOOK = {
     Action.HELD: ("!", "magenta"),
 }
 _SIGN_COLOURS = {"+": "green", "-": "red", "~": "yellow", " ": None}
-_OUTCOME_COLOURS = {Outcome.OK: "green", Outcome.HELD: "magenta", Outcome.FAILED: "red"}
+_VERDICT_COLUMNS = ("STATE", "HEALTH", "OUTCOME")
+_VERDICT_COLOURS = {
+    **dict.fromkeys(("ok", "synced", "healthy"), "green"),
+    **dict.fromkeys(("progressing", "paused", "pinned", "orphaned"), "yellow"),
+    **dict.fromkeys(("failed", "damaged", "degraded", "missing"), "red"),
+    "held": "magenta",
+}
 _NEW_OBJECT_LINES = 30
 _SKIPPED_SHOWN = 10
 
@@ -41,8 +47,13 @@ def problem_line(level: str, problem: Problem) -> str:
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     cells = [heading, *([printable(cell).replace("\n", " ") for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    lines = ["  ".join(map(_cell, row, heading, widths)).rstrip() for row in cells]
     return "\n".join([style(lines[0], bold=True), *lines[1:]])
+
+
+def _cell(text: str, column: str, width: int) -> str:
+    colour = column in _VERDICT_COLUMNS and _VERDICT_COLOURS.get(text)
+    return (style(text, fg=colour) if colour else text) + " " * (width - len(text))
 
 
 def _result_lines(result: Result, verbose: bool) -> Iterator[str]:
@@ -66,7 +77,7 @@ def approve_command(result: Result) -> str:
 
 
 def _closing_line(result: Result) -> str:
-    title = style(result.app or NOT_STARTED, bold=True, fg=_OUTCOME_COLOURS[result.outcome])
+    title = style(result.app or NOT_STARTED, bold=True, fg=_VERDICT_COLOURS[result.outcome])
     revision = f" at {result.revision[:8]}" if result.revision else ""
     cluster = f" on {result.cluster}" if result.cluster else ""
     health = f"; {result.health}" if result.health else ""

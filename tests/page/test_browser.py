@@ -39,6 +39,7 @@ def test_markup_stays_text_and_every_view_fits_a_phone(page, scene):
         f"app?id={scene.base}&q=role": f"Role {scene.namespace}/{MARKUP}",
         "graph": "synced · degraded",
         f"app?id={scene.base}&tab=history": f"create Role {scene.namespace}/{MARKUP}",
+        f"app?id={scene.shop}&tab=history": "2 created",
         "changes": f'+ data.text: "{MARKUP}"',
         "drift": f"was edited by {MARKUP}",
         "inventory": f'"note":"{MARKUP}"',

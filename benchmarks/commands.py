@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,7 +64,9 @@ def commands(work: Workload, folder: Path) -> Iterator[tuple[str, Command]]:
     yield "history", ["history", "bench"]
     yield "get deployments", ["get", "deployments", "-n", NAMESPACE]
     yield "inventory", ["inventory", "-o", "yaml"]
-    yield "plan --against", ["plan", work.manifests, "--against", "HEAD"]
+    yield "init", ["init", work.manifests, "-c", "-"]
+    yield "doctor", ["doctor", work.manifests, "--app", "bench", "-n", NAMESPACE]
+    yield "plan --against", ["plan", work.manifests, "--against", "HEAD~1"]
 
 
 def measure(size: int) -> dict[str, str]:
@@ -74,11 +77,14 @@ def measure(size: int) -> dict[str, str]:
         env = {"KUBECONFIG": str(sandbox.kubeconfig), "PATH": path}
         app = ("--app", "bench", "-n", NAMESPACE, "--no-wait", "--state-dir", folder / "state")
         timed([RECONCILER, "sync", work.manifests, *app], env=env)
+        work.change_one()
         cells = {}
         for row, command in (*commands(work, folder), *renderers(work, folder, size)):
             env["RECONCILER_STATE_DIR"] = str(folder / "states" / row)
-            cold, *warm = (timed([RECONCILER, *command], env=env) for _ in range(1 + _RUNS))
+            ok = (1,) if command[0] == "plan" else (0,)
+            cold, *warm = (timed([RECONCILER, *command], ok, env) for _ in range(1 + _RUNS))
             cells[row] = f"{cold.seconds:.2f} / {median(warm):.2f} s, {cold.megabytes:.0f} MB"
+            print(f"{size:,} objects, {row}: {cells[row]}", file=sys.stderr)
         return cells
 
 

@@ -1,17 +1,20 @@
 """How each tool syncs and plans a workload: no waits, and its default safety checks on."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.measure import RECONCILER, Command, Sample, counted, timed
+from benchmarks.measure import RECONCILER, Command, Sample, counted, timed, total
 from benchmarks.workload import NAMESPACE, Workload
+from reconciler.formats.yaml_reader import read_documents
 from reconciler.sandbox import tools
 from reconciler.sandbox.control_plane import Sandbox
 
 FLUX = ("flux=2.8.8",)
 ANSIBLE = "ansible==12.3.0"
+_FOUNDATIONS = ("CustomResourceDefinition", "Namespace")
 
 
 class Contender:
@@ -36,8 +39,13 @@ class Contender:
         """Must find a change."""
         return None
 
-    def _measure(self, *commands: Command, ok: tuple[int, ...] = (0,)) -> Sample:
-        return counted(self.sandbox, commands, ok, self.env)
+    def empty_caches(self) -> None:
+        """As on a CI runner."""
+        for name in ("KUBECACHEDIR", "RECONCILER_STATE_DIR"):
+            shutil.rmtree(self.env[name], ignore_errors=True)
+
+    def _measure(self, command: Command, ok: tuple[int, ...] = (0,)) -> Sample:
+        return counted(self.sandbox, command, ok, self.env)
 
 
 class Reconciler(Contender):
@@ -57,7 +65,7 @@ class Reconciler(Contender):
 class Kubectl(Contender):
     name = "kubectl"
 
-    def command(self, verb: str) -> Command:
+    def _command(self, verb: str) -> Command:
         return [
             self.kubectl,
             verb,
@@ -70,10 +78,37 @@ class Kubectl(Contender):
         ]
 
     def sync(self) -> Sample:
-        return self._measure(self.command("apply"))
+        return self._measure(self._command("apply"))
 
     def plan(self) -> Sample:
-        return self._measure(self.command("diff"), ok=(1,))
+        return self._measure(self._command("diff"), ok=(1,))
+
+
+class StagedKubectl(Kubectl):
+    """For published sets, whose CRDs and Namespaces kubectl needs in a run of their own."""
+
+    def __init__(self, sandbox: Sandbox, work: Workload, folder: Path) -> None:
+        super().__init__(sandbox, work, folder)
+        files = sorted(work.manifests.rglob("*.yaml"))
+        objects = [doc.value for file in files for doc in read_documents(file.read_bytes(), "")]
+        first = [obj for obj in objects if obj["kind"] in _FOUNDATIONS]
+        rest = [obj for obj in objects if obj["kind"] not in _FOUNDATIONS]
+        self._has_crds = any(obj["kind"] == _FOUNDATIONS[0] for obj in first)
+        self._stages = [first, rest] if self._has_crds else [first + rest]
+
+    def sync(self) -> Sample:
+        """Its wait for the CRDs is not timed, though ours is."""
+        samples = []
+        for stage in self._stages:
+            (file := self.folder / "stage.json").write_text("\n".join(map(json.dumps, stage)))
+            apply = ("apply", "--server-side", "--force-conflicts", "-f", file)
+            samples.append(self._measure([self.kubectl, *apply]))
+            if self._has_crds:
+                timed(
+                    [self.kubectl, "wait", "crd", "--all", "--for=condition=Established"],
+                    env=self.env,
+                )
+        return total(samples)
 
 
 class Helm(Contender):

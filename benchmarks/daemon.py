@@ -56,6 +56,8 @@ class Running:
     async def reach(self, passes: int) -> None:
         async with asyncio.timeout(900):
             while self.passes() < passes:
+                if self.process.poll() is not None:
+                    raise SystemExit(self.log.read_text()[-2000:])
                 await asyncio.sleep(0.25)
 
     def cpu_seconds(self) -> float:

@@ -7,10 +7,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 import urllib.request
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reconciler.sandbox.control_plane import Sandbox
@@ -21,6 +20,11 @@ RECONCILER = Path(sys.executable).with_name("reconciler")
 _COUNTER = re.compile(r"^apiserver_request_total\{(.*)\} (\S+)$", re.MULTILINE)
 # What the API server asks of itself, such as an address for each new Service.
 _ITS_OWN = re.compile(r'ipaddresses|servicecidrs|flowschemas|prioritylevel|/metrics|verb="WATCH"')
+_LAUNCHER = Path(__file__).with_name("launcher.py")
+
+
+class Failed(SystemExit):
+    """A command that fails has no time worth reporting."""
 
 
 @dataclass(frozen=True)
@@ -34,24 +38,20 @@ def timed(
     command: Command, ok: Sequence[int] = (0,), env: Mapping[str, str] | None = None
 ) -> Sample:
     """From start to exit. Memory is the peak of the process or of its largest child."""
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            command,
+    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as report:
+        subprocess.run(
+            [sys.executable, "-I", "-S", _LAUNCHER, report.name, *command],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             env={**os.environ, **(env or {})},
+            check=True,
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode not in ok:
+        code, seconds, megabytes = map(float, report.read().split())
+        if code not in ok:
             output.seek(0)
-            raise SystemExit(
-                f"{command} ended with {process.returncode}:\n{output.read().decode()[-2000:]}"
-            )
-    return Sample(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+            raise Failed(f"{command} ended with {code:.0f}:\n{output.read().decode()[-2000:]}")
+    return Sample(seconds, megabytes)
 
 
 def requests_served(sandbox: Sandbox) -> int:
@@ -67,14 +67,17 @@ def requests_served(sandbox: Sandbox) -> int:
 
 
 def counted(
-    sandbox: Sandbox, commands: Sequence[Command], ok: Sequence[int], env: Mapping[str, str]
+    sandbox: Sandbox, command: Command, ok: Sequence[int], env: Mapping[str, str]
 ) -> Sample:
     before = requests_served(sandbox)
-    samples = [timed(command, ok, env) for command in commands]
+    return replace(timed(command, ok, env), requests=requests_served(sandbox) - before)
+
+
+def total(samples: Sequence[Sample]) -> Sample:
     return Sample(
         sum(sample.seconds for sample in samples),
         max(sample.megabytes for sample in samples),
-        requests_served(sandbox) - before,
+        sum(sample.requests for sample in samples),
     )
 
 

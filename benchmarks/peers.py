@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks import contenders
 from benchmarks.contenders import Contender
-from benchmarks.measure import Sample, bare_sandbox, counted
+from benchmarks.measure import Failed, Sample, bare_sandbox
 from benchmarks.tables import Results, chart, table
 from benchmarks.workload import Workload
 
@@ -39,50 +39,38 @@ def generated(tool: type[Contender], folder: Path, size: int) -> _Rows:
         if size <= _CHANGE_ALL_LIMIT:
             work.change_all()
             yield "sync that changes all", contender.sync()
+            contender.empty_caches()
+            yield "unchanged sync, empty caches", contender.sync()
 
 
 def real(tool: type[Contender], folder: Path, manifests: Path) -> _Rows:
-    """kubectl is run until it succeeds. It cannot apply a CRD and its objects in one go."""
     work = Workload(folder)
     shutil.copytree(manifests, work.manifests, dirs_exist_ok=True, copy_function=shutil.copyfile)
     work.commit()
     with bare_sandbox(folder) as sandbox:
         contender = tool(sandbox, work, folder)
-        for row in ("first sync", "unchanged sync"):
-            if isinstance(contender, contenders.Kubectl):
-                # The sets name their own namespaces, which -n would contradict.
-                command = [
-                    word for word in contender.command("apply") if word not in ("-n", "bench")
-                ]
-                runs = 2 if row == "first sync" and _has_crds(manifests) else 1
-                yield (
-                    row,
-                    counted(
-                        sandbox, [[*command, "--force-conflicts"]] * runs, (0, 1), contender.env
-                    ),
-                )
-            else:
-                yield row, contender.sync()
-
-
-def _has_crds(manifests: Path) -> bool:
-    return any(
-        "\nkind: CustomResourceDefinition" in f.read_text() for f in manifests.rglob("*.yaml")
-    )
+        yield "first sync", contender.sync()
+        try:
+            yield "unchanged sync", contender.sync()
+        except Failed as failure:  # Gateway API's own policy refuses a second write to its CRDs.
+            if tool is contenders.Reconciler:
+                raise
+            print(failure, file=sys.stderr)
 
 
 def compete(
     results: Results,
     what: str,
-    tools: list[str],
+    tools: list[type[Contender]],
     runs: int,
     play: Callable[[type[Contender], Path], _Rows],
 ) -> None:
     for run in range(runs):
-        for name in tools if run % 2 == 0 else reversed(tools):
+        for tool in tools if run % 2 == 0 else reversed(tools):
             with tempfile.TemporaryDirectory() as folder:
-                for row, sample in play(contenders.ALL[name], Path(folder)):
+                for row, sample in play(tool, Path(folder)):
                     if sample:
+                        name = tool.name
                         results.setdefault((what, row), {}).setdefault(name, []).append(sample)
                         print(f"{what}, {row}, {name}: {sample.seconds:.2f} s", file=sys.stderr)
 
@@ -101,13 +89,17 @@ def main() -> None:
     options = parser.parse_args()
     results: Results = {}
     for size in options.sizes:
-        tools = [name for name in options.tools if name != "ansible" or size == _ANSIBLE_LIMIT]
+        tools = [
+            contenders.ALL[name]
+            for name in options.tools
+            if name != "ansible" or size == _ANSIBLE_LIMIT
+        ]
         compete(results, f"{size:,} objects", tools, options.runs, partial(generated, size=size))
     for folder in sorted(options.corpus.iterdir()) if options.corpus else ():
         compete(
             results,
             folder.name,
-            ["reconciler", "kubectl"],
+            [contenders.Reconciler, contenders.StagedKubectl],
             options.runs,
             partial(real, manifests=folder),
         )

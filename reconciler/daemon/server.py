@@ -39,37 +39,43 @@ class Server:
 
     async def listen(self, address: str | None) -> None:
         """If the new address cannot be had, raises and goes on at the old one."""
-        before = self._address
-        if address != before:
-            try:
+        if address == (before := self._address):
+            return
+        if self._runner.server is None:
+            await self._runner.setup()
+        # The old socket goes first only where it may be in the way, as that can drop a request.
+        if address and before and parse_listen(address)[1] == parse_listen(before)[1]:
+            await self._stop(self._runner.sites)
+        old = self._runner.sites
+        try:
+            if address:
                 await self._bind(address)
-            except ReconcilerError:
+        except ReconcilerError:
+            if before and not old:
                 await self._bind(before)
-                raise
+            raise
+        await self._stop(old)
+        self._address = address
 
     async def close(self) -> None:
         await self._runner.cleanup()
 
-    async def _bind(self, address: str | None) -> None:
-        if self._runner.server is None:
-            await self._runner.setup()
-        for site in self._runner.sites:
+    async def _stop(self, sites: set[web.BaseSite]) -> None:
+        for site in sites:
             await site.stop()
-        self._address = None
-        if address:
-            try:
-                await web.TCPSite(self._runner, *parse_listen(address)).start()
-            except OSError as error:
-                cause = (
-                    os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-                )
-                remedy = "Stop what uses that address, or choose another with listen (--listen)."
-                raise ReconcilerError(
-                    f"cannot listen on {address}: {cause}", remedy=remedy
-                ) from None
-            self._address = address
-            host, port = self._runner.addresses[0][:2]
-            log.info("listening", host=host, port=port)
+
+    async def _bind(self, address: str) -> None:
+        site = web.TCPSite(self._runner, *parse_listen(address))
+        known = self._runner.addresses
+        try:
+            await site.start()
+        except OSError as error:
+            await site.stop()
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            remedy = "Stop what uses that address, or choose another with listen (--listen)."
+            raise ReconcilerError(f"cannot listen on {address}: {cause}", remedy=remedy) from None
+        host, port = next(bound for bound in self._runner.addresses if bound not in known)[:2]
+        log.info("listening", host=host, port=port)
 
     async def _healthz(self, _: web.Request) -> web.Response:
         return _verdict(why_not_alive(self._daemon.supervisor))

@@ -105,12 +105,14 @@ def test_metrics_follow_the_apps_and_hold_all_that_the_alerts_use(shared):
 
 
 def test_listen_moves_on_reload_and_a_busy_port_is_a_clear_error(shared):
+    shared.daemon.wait_for("listening")
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
         busy = f"cannot listen on 127.0.0.1:{port}: Address already in use"
         shared.save(listen=f"127.0.0.1:{port}")
         eventually(lambda: busy in shared.daemon.text)
         assert shared.metric("config_valid") == 0
+        assert len(shared.daemon.events("listening")) == 1
         assert busy in shared.command("run", expect=2).stderr
 
     shared.daemon.process.send_signal(signal.SIGHUP)

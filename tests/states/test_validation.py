@@ -68,6 +68,7 @@ def test_validate_reports_every_finding_with_no_cluster(bench):
     bench.app.commit(
         selection(state="absent", resource="po"),
         selection(state="gone", resource="po", all=True),
-        service("web", given(state="stopped")),
     )
+    assert len(bench.configured("validate", expect=2).json["errors"]) == 2
+    bench.app.commit(misspelt(), service("other", given(state="stopped")))
     assert len(bench.configured("validate", expect=2).json["errors"]) == 3

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import RECONCILER, Command, bare_sandbox, median, timed
+from benchmarks.measure import RECONCILER, Command, Failed, bare_sandbox, median, timed
 from benchmarks.workload import NAMESPACE, Workload, component
 from reconciler.formats.yaml_reader import read_documents
 from reconciler.sandbox import tools
@@ -69,8 +69,17 @@ def commands(work: Workload, folder: Path) -> Iterator[tuple[str, Command]]:
     yield "plan --against", ["plan", work.manifests, "--against", "HEAD~1"]
 
 
-def measure(size: int) -> dict[str, str]:
+def cell(command: Command, env: dict[str, str]) -> str:
     """The first run has empty caches."""
+    ok = (1,) if command[0] == "plan" else (0,)
+    try:
+        cold, *warm = (timed([RECONCILER, *command], ok, env) for _ in range(1 + _RUNS))
+    except Failed as failure:
+        return str(failure).splitlines()[-1]
+    return f"{cold.seconds:.2f} / {median(warm):.2f} s, {cold.megabytes:.0f} MB"
+
+
+def measure(size: int) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as name, bare_sandbox(folder := Path(name)) as sandbox:
         work = Workload(folder, size)
         path = f"{tools.install(tools.RENDER_TOOLS)}{os.pathsep}{os.environ['PATH']}"
@@ -81,9 +90,7 @@ def measure(size: int) -> dict[str, str]:
         cells = {}
         for row, command in (*commands(work, folder), *renderers(work, folder, size)):
             env["RECONCILER_STATE_DIR"] = str(folder / "states" / row)
-            ok = (1,) if command[0] == "plan" else (0,)
-            cold, *warm = (timed([RECONCILER, *command], ok, env) for _ in range(1 + _RUNS))
-            cells[row] = f"{cold.seconds:.2f} / {median(warm):.2f} s, {cold.megabytes:.0f} MB"
+            cells[row] = cell(command, env)
             print(f"{size:,} objects, {row}: {cells[row]}", file=sys.stderr)
         return cells
 

@@ -126,12 +126,14 @@ class Concealer:
         self._rendered = {spelling for spelling in spellings if len(spelling) >= 4}
         self._objects: dict[Key, list[Obj]] = {}
         self._paths: dict[Key, list[FieldPath]] = {}
-        self._distinctive: set[str] | None = None
+        self._distinctive: set[str] = set()
+        # Learnt, and not yet searched for values.
+        self._unread: set[Key] = set()
 
     def learn(self, key: Key, obj: Obj, paths: Iterable[FieldPath] = ()) -> None:
         self._objects.setdefault(key, []).append(obj)
         self._paths.setdefault(key, []).extend(paths)
-        self._distinctive = None
+        self._unread.add(key)
 
     def _is_sensitive(self, key: Key) -> bool:
         return _is_secret(key) or bool(self._paths.get(key))
@@ -150,9 +152,11 @@ class Concealer:
         return _scrub(text, self._rendered)
 
     def text(self, text: str, about: Key | None = None) -> str:
-        if self._distinctive is None:
-            known = (value for key in self._objects for value in self._own(key))
-            self._distinctive = {value for value in known if len(value) >= _DISTINCTIVE}
+        if not text:
+            return text
+        while self._unread:
+            known = self._own(self._unread.pop())
+            self._distinctive |= {value for value in known if len(value) >= _DISTINCTIVE}
         if about and self._is_sensitive(about):
             text = _QUOTED_BY_SERVER.sub(rf"\1{HIDDEN}", text)
         return _scrub(

@@ -73,7 +73,8 @@ async def _passes(fleet: "Fleet", *, dry_run: bool, full: bool, verbose: bool) -
     from reconciler.engine.planning import Mode
 
     with showing_progress(verbose=verbose) as progress:
-        return await Batch(fleet, Mode(dry_run=dry_run, full=full), progress).run(fleet.slots)
+        mode = Mode(dry_run=dry_run, full=lambda _: full)
+        return await Batch(fleet, mode, progress).run(fleet.slots)
 
 
 async def _write_inventory(fleet: "Fleet") -> None:

@@ -2,13 +2,18 @@
 
 import random
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from reconciler.engine.instance import Instance
 from reconciler.engine.windows import next_change
+from reconciler.model.objects import Key
 from reconciler.model.results import Outcome, Result
 
 _FULL_CHECK_EVERY = 3600
+# Objects in one pass of it. They are all in memory at once, and a repair waits for that pass.
+_FULL_CHECK_PART = 1000
+_BETWEEN_PARTS = 0.5
 _FIRST_RETRY = 4
 _LONGEST_RETRY = 300
 
@@ -18,12 +23,15 @@ class Timetable:
         self.due_at: float | None = None
         self._failures = 0
         self._full_at = _next_full_check()
+        self._unchecked: list[Key] = []
 
     def plan(self, result: Result, instance: Instance) -> None:
         """Takes the result of the pass that has just ended."""
         delays: list[float] = []
         if result.errors:
             delays.append(min(_FIRST_RETRY * 2 ** min(self._failures, 10), _LONGEST_RETRY))
+        elif self._unchecked:
+            delays.append(_BETWEEN_PARTS)
         self._failures = self._failures + 1 if result.errors else 0
         if result.outcome is Outcome.HELD:
             # The change may have come while the pass ran, after it had looked at the clock.
@@ -44,10 +52,13 @@ class Timetable:
     def full_check_due(self) -> bool:
         return self._full_at < time.monotonic()
 
-    def take_full_check(self) -> bool:
-        if due := self.full_check_due:
-            self._full_at = _next_full_check()
-        return due
+    def take_full_check(self, members: Iterable[Key]) -> frozenset[Key]:
+        """The objects whose turn for a dry run it is."""
+        if self.full_check_due and not self._unchecked:
+            self._full_at, self._unchecked = _next_full_check(), sorted(members)
+        part = frozenset(self._unchecked[:_FULL_CHECK_PART])
+        del self._unchecked[:_FULL_CHECK_PART]
+        return part
 
 
 def _next_full_check() -> float:

@@ -218,12 +218,13 @@ class Worker:
         return Why.SOURCE not in reasons or Why.DRIFT in reasons
 
     def _mode(self, session: Session, instance: Instance, progress: Progress) -> Mode:
-        full = Why.RECHECK in self._running and self._timetable.take_full_check()
+        recheck = Why.RECHECK in self._running
+        full = self._timetable.take_full_check(instance.members) if recheck else frozenset()
         self._interrupt = asyncio.Event()
         self._heartbeat = Heartbeat(progress)
         return Mode(
             dry_run=session.dry_run,
-            full=full,
+            full=full.__contains__,
             enforce_last_good=not session.dry_run,
             stay=self.blocked_by is not None,
             lazy_record=not full,

@@ -27,8 +27,8 @@ class Mode:
     """How one pass is to run."""
 
     dry_run: bool = False
-    # Check every object by a dry run, whatever its fingerprint says.
-    full: bool = False
+    # Whether to check an object by a dry run, whatever its fingerprint says.
+    full: Callable[[Key], bool] = lambda _: False
     # When the newest revision is broken, go on repairing drift from the last good one.
     enforce_last_good: bool = False
     # Do only that, whatever the newest revision is.

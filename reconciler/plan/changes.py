@@ -51,7 +51,7 @@ def _plainly_in_sync(
         return False
     if (seen := found.get(target.key)) is None:
         return removes_itself(target)
-    return not context.full and untouched(member, seen, target.body)
+    return not context.full(target.key) and untouched(member, seen, target.body)
 
 
 def removes_itself(target: Target) -> bool:
@@ -100,7 +100,7 @@ def _mark_only(target: Target) -> Target:
 
 def _only_status_moved(context: Context, target: Target, member: Member | None, live: Obj) -> bool:
     return (
-        not context.full
+        not context.full(target.key)
         and member is not None
         and member.digest == target.digest
         and "status" not in target.body

@@ -49,7 +49,8 @@ class Context:
     record_hidden: bool = False
     # In a dry run: an app that this one depends on has changes that would come first.
     follows_changes: bool = False
-    full: bool = False
+    # Whether to check an object by a dry run, whatever its fingerprint says.
+    full: Callable[[Key], bool] = lambda _: False
     # While an app is being removed: whether a person has seen that this object is to go.
     confirmed: Callable[[Key], bool] = lambda _: False
     # Whether a fight with another writer has put off an object's repair.

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import socket
+import sys
 import time
 
 from reconciler.sandbox.control_plane import Sandbox
@@ -37,6 +38,36 @@ def test_the_schedule_finds_commits_and_costs_no_request_while_idle(estate, audi
         assert any(idle_through_a_commit() for _ in range(3))
         passes = app.metric("passes_total")
         assert idle_through_a_commit() and app.metric("passes_total") == passes
+
+
+# The real command, with its first hour over at once and two objects to a pass.
+HOUR_IS_OVER = """
+from reconciler.cli.main import main
+from reconciler.daemon import timetable
+moments = iter([timetable.time.monotonic() + 2])
+timetable._next_full_check = lambda: next(moments, float("inf"))
+timetable._FULL_CHECK_PART = 2
+main()
+"""
+
+
+def test_the_hourly_check_dry_runs_every_object_once(estate, audit, monkeypatch):
+    names = [f"c{n}" for n in range(5)]
+    app = estate.prepare(*map(config_map, names))
+    estate.config["interval"] = "200ms"
+    estate.save()
+    estate.command("sync")
+    monkeypatch.setattr("tests.support.daemon.COMMAND", [sys.executable, "-c", HOUR_IS_OVER])
+    audit.mark()
+
+    def checked():
+        tried = (r for r in audit.requests() if r.namespace == app.name and "dryRun" in r.uri)
+        return sorted(request.name for request in tried)
+
+    with estate.start() as daemon:
+        eventually(lambda: len(checked()) >= len(names))
+        assert len(daemon.events("pass finished", level="info")) == 1
+    assert checked() == names
 
 
 def test_apps_share_a_fetch_and_a_burst_of_webhooks_shares_one_more(estate):

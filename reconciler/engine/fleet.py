@@ -40,6 +40,8 @@ class Fleet:
         self.instances: dict[Slot, Instance] = {}
         self._connections: dict[str, asyncio.Task[Connection]] = {}
         self._lookouts = {cluster: siblings.Lookout() for cluster in config.clusters}
+        # The instances of each cluster, chosen or not, once an app has asked for its siblings.
+        self._everyone: dict[str, list[Instance]] = {}
         self._announced: dict[str, dict[Key, Slot]] = {}
         self._contested: dict[Slot, tuple[Desired, set[Key]]] = {}
         # None as long as no app expands.
@@ -57,6 +59,7 @@ class Fleet:
         stale = set(self.slots) - set(slots)
         stale |= {s for s in before if config.apps.get(s.app) != self.config.apps[s.app]}
         self.config, self.slots = config, slots
+        self._everyone.clear()
         for slot in stale:
             self.instances.pop(slot, None)
             self._contested.pop(slot, None)
@@ -135,10 +138,14 @@ class Fleet:
             await self.families.catch_up(slot.cluster)
         elif AD_HOC in self.config.apps:
             return await siblings.by_records(me)
-        slots = [other for other in slots_of(self.config) if other.cluster == slot.cluster]
-        if slots == [slot]:
-            return Siblings()
-        everyone = [await self.instance(other) for other in slots]
+        if (everyone := self._everyone.get(slot.cluster)) is None:
+            config = self.config
+            slots = [other for other in slots_of(config) if other.cluster == slot.cluster]
+            if slots == [slot]:
+                return Siblings()
+            everyone = [await self.instance(other) for other in slots]
+            if config is self.config:
+                self._everyone[slot.cluster] = everyone
         return await self._lookouts[slot.cluster].siblings(me, everyone)
 
     def _announce(self, slot: Slot, wish: Wish) -> set[Key]:

@@ -7,7 +7,9 @@ record's further parts are written first, under new names, and the head then swi
 import contextlib
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from hashlib import blake2b
+from itertools import chain
 from typing import TypeVar
 
 import orjson
@@ -101,8 +103,14 @@ class Store:
             ) from None
 
     async def is_current(self) -> bool:
-        scope = Scope(SECRETS, self.namespace, self._scope.labels, metadata_only=True)
-        return _versions(await list_objects(self.client, scope)) == self.versions
+        """By name: for a label alone, the server may read every app's record to find ours."""
+
+        async def listed(name: str) -> list[Obj]:
+            scope = replace(self._scope, fields=f"metadata.name={name}", metadata_only=True)
+            return await list_objects(self.client, scope)
+
+        names = {self._head, f"{self._head}.orders", f"{self._head}.generated", *self.versions}
+        return _versions([*chain(*await each(names, listed))]) == self.versions
 
     def assume(self, record: Record) -> None:
         """For changes whose loss would cost only a second look. The next save includes them."""

@@ -70,6 +70,22 @@ def test_the_hourly_check_dry_runs_every_object_once(estate, audit, monkeypatch)
     assert checked() == names
 
 
+def test_an_earlier_look_at_the_siblings_does_not_outlive_its_commit(estate):
+    giver = estate.prepare(settings("one"), config_map("gone"), config_map("moving"))
+    # Its approval keeps it from taking the object before the giver has had to decide.
+    taker = estate.prepare(repo=giver.repo, namespace=giver.name, approval="manual")
+    with estate.start():
+        giver.finished(taker.first)
+        giver.finished(giver.push(settings("one"), config_map("moving")))
+        assert giver.value("gone") is None
+
+        giver.commit(settings("one"))
+        giver.finished(taker.push(config_map("moving")))
+
+        assert f"is moving to app {taker.name}" in estate.daemon.text
+        assert giver.value("moving")
+
+
 def test_apps_share_a_fetch_and_a_burst_of_webhooks_shares_one_more(estate):
     first = estate.prepare(settings("one"))
     apps = [first, *(estate.prepare(settings("one"), repo=first.repo) for _ in range(3))]

@@ -36,8 +36,7 @@ def set_up_logging(*, verbose: bool) -> None:
 def log_result(result: Result, before: Result | None) -> None:
     """A pass that did nothing, and found what the one before found, shows only with -v."""
     own = log.bind(app=result.app, cluster=result.cluster, revision=result.revision[:8])
-    news = before is None or _findings(result) != _findings(before) or bool(result.made)
-    if news:
+    if news := before is None or _has_news(result, before):
         for position, change in enumerate(result.changes):
             planned = result.dry_run and change.action is not Action.HELD
             (own.info if position < _CHANGES_SHOWN else own.debug)(
@@ -68,6 +67,11 @@ def log_result(result: Result, before: Result | None) -> None:
 def _about(change: Change) -> dict[str, object]:
     fields = [path_text(field.path) for field in change.fields[:_CHANGES_SHOWN]]
     return {"object": str(change.key), "fields": fields, "reason": why(change)}
+
+
+def _has_news(result: Result, before: Result) -> bool:
+    new_notes = set(result.notes) - set(before.notes)
+    return bool(result.made or new_notes) or _findings(result) != _findings(before)
 
 
 def _findings(result: Result) -> tuple[object, ...]:

@@ -20,8 +20,8 @@ from benchmarks.workload import Workload
 _Rows = Iterator[tuple[str, Sample | None]]
 _ANSIBLE_LIMIT = 100
 _CHANGE_ALL_LIMIT = 1000
-# Here Helm's later syncs already take twice kubectl's time. Beyond, they only cost minutes.
-_HELM_UPGRADE_LIMIT = 1000
+# A release must fit into one Secret, and that of 10,000 objects does not.
+_HELM_LIMIT = 1000
 
 
 def generated(tool: type[Contender], folder: Path, size: int) -> _Rows:
@@ -29,8 +29,6 @@ def generated(tool: type[Contender], folder: Path, size: int) -> _Rows:
     with bare_sandbox(folder) as sandbox:
         contender = tool(sandbox, work, folder)
         yield "first sync", contender.sync()
-        if tool is contenders.Helm and size > _HELM_UPGRADE_LIMIT:
-            return
         yield "unchanged sync", contender.sync()
         work.change_one()
         yield "plan of one change", contender.plan()
@@ -56,6 +54,10 @@ def real(tool: type[Contender], folder: Path, manifests: Path) -> _Rows:
             if tool is contenders.Reconciler:
                 raise
             print(failure, file=sys.stderr)
+
+
+def _takes_part(tool: str, size: int) -> bool:
+    return {"ansible": size == _ANSIBLE_LIMIT, "helm": size <= _HELM_LIMIT}.get(tool, True)
 
 
 def compete(
@@ -89,11 +91,7 @@ def main() -> None:
     options = parser.parse_args()
     results: Results = {}
     for size in options.sizes:
-        tools = [
-            contenders.ALL[name]
-            for name in options.tools
-            if name != "ansible" or size == _ANSIBLE_LIMIT
-        ]
+        tools = [contenders.ALL[name] for name in options.tools if _takes_part(name, size)]
         compete(results, f"{size:,} objects", tools, options.runs, partial(generated, size=size))
     for folder in sorted(options.corpus.iterdir()) if options.corpus else ():
         compete(

@@ -20,8 +20,9 @@ from benchmarks.workload import Workload
 _Rows = Iterator[tuple[str, Sample | None]]
 _ANSIBLE_LIMIT = 100
 _CHANGE_ALL_LIMIT = 1000
-# A release must fit into one Secret, and that of 10,000 objects does not.
-_HELM_LIMIT = 1000
+# At 10,000 objects a Helm release does not fit into its Secret, and Flux's run had not ended
+# after 19 minutes.
+_HELM_AND_FLUX_LIMIT = 1000
 
 
 def generated(tool: type[Contender], folder: Path, size: int) -> _Rows:
@@ -57,7 +58,9 @@ def real(tool: type[Contender], folder: Path, manifests: Path) -> _Rows:
 
 
 def _takes_part(tool: str, size: int) -> bool:
-    return {"ansible": size == _ANSIBLE_LIMIT, "helm": size <= _HELM_LIMIT}.get(tool, True)
+    if tool == "ansible":
+        return size == _ANSIBLE_LIMIT
+    return tool not in ("helm", "flux") or size <= _HELM_AND_FLUX_LIMIT
 
 
 def compete(
